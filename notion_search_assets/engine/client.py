@@ -31,6 +31,7 @@ __all__ = [
     "Engine",
     "EngineConnectionError",
     "NotFoundError",
+    "OrjsonSerializer",
     "ScanError",
     "TransportError",
     "bulk",
@@ -43,11 +44,11 @@ REQUEST_SECONDS = 120
 """A call that waits for longer work passes its own limit: `engine.options(request_timeout=...)`."""
 
 
-def connect(cluster: Cluster) -> Engine:
+def connect(cluster: Cluster, serializer: OrjsonSerializer | None = None) -> Engine:
     """A thread-safe client that talks to `cluster.url` and no other address. Sends nothing yet."""
     if cluster.ca_certs and not cluster.ca_certs.exists():
         raise SearchError(f"The engine's ca_certs, {cluster.ca_certs}, does not exist.")
-    json = OrjsonSerializer()
+    json = serializer or OrjsonSerializer()
     try:
         return Engine(
             cluster.url,

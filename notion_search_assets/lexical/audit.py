@@ -8,6 +8,7 @@ from functools import partial
 import orjson
 
 from notion_search_assets.engine.client import NotFoundError
+from notion_search_assets.engine.raw_hits import RAW_HITS
 from notion_search_assets.lexical.audit_task import ShardGroup, compare
 from notion_search_assets.lexical.builds import Build, Builds
 from notion_search_assets.lexical.cluster import engine_at, explained, refresh_indices
@@ -28,8 +29,8 @@ from notion_search_assets.storage.slices import DocumentSlice, Slice, SliceWrite
 
 log = logging.getLogger(__name__)
 
-# Below this, starting Spark would take longer than the work.
-_SPARK_BYTES = 256 * 2**20
+# One process reads this much in about half a minute. With less, starting Spark costs what it would gain.
+_SPARK_BYTES = 4 * 2**30
 _THREADS = 3
 
 
@@ -97,7 +98,7 @@ def _compare_group(
     group: ShardGroup,
 ) -> list[Slice]:
     with (
-        explained(engine_at(home, build.cluster), f"read build {build.id}") as engine,
+        explained(engine_at(home, build.cluster, RAW_HITS), f"read build {build.id}") as engine,
         SliceWriter(home.artifacts, folder) as writer,
     ):
         differences = compare(engine, home.artifacts, build, read_at, restored, group)

@@ -1,29 +1,32 @@
 """Comparing the stored documents of one shard, in every family, with the expected ones."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
+import xxhash
 from numpy.typing import NDArray
 
 from notion_search_assets.engine.client import Engine, scan
+from notion_search_assets.engine.raw_hits import RawHit
 from notion_search_assets.lexical.builds import Build
 from notion_search_assets.lexical.content import content_digest, shaper
 from notion_search_assets.lexical.definition import Family, Part
 from notion_search_assets.lexical.faults import Fault, Kind
 from notion_search_assets.lexical.marks import Marks
 from notion_search_assets.model.batches import batched
-from notion_search_assets.model.envelope import SNAPSHOT_VERSION, TOMBSTONE_FIELD
+from notion_search_assets.model.envelope import SNAPSHOT_VERSION, TOMBSTONE_FIELD, cut_line
 from notion_search_assets.storage.files import Location
 from notion_search_assets.storage.slices import Slice
 
 _PAGE_BYTES = 4 * 2**20
 _PAGE_DOCUMENTS = range(100, 5_000)
 
-# Only copies that differ, tombstones and recent writes are noted. `source` is set for those that differ.
+# Only copies whose bytes differ, tombstones and recent writes are noted. `source` is set for the first kind.
 _SCHEMA = """
 CREATE TABLE stored (
     id TEXT, family TEXT, routing TEXT, version INT, source BLOB, outside INT, PRIMARY KEY (id, family)
@@ -58,7 +61,10 @@ def compare(
     restored: Marks | None,
     group: ShardGroup,
 ) -> Iterator[Difference]:
-    """Holds 25 bytes for each expected document. Differences go to a temporary database, which can spill."""
+    """Holds 25 bytes for each expected document. Differences go to a temporary database, which can spill.
+
+    `engine` gives raw hits. Only documents whose bytes differ are parsed.
+    """
     expected = _Expected(root, build, group)
     with closing(sqlite3.connect("")) as notes:
         notes.execute(_SCHEMA)
@@ -76,9 +82,9 @@ class _Expected:
         self._root, self._shape = root, shaper(build.definition.mappings)
         self._slices = [(family, part) for family, parts in group.expected.items() for part in parts]
         digests = (
-            content_digest(family == "deleted", line["id"], line["routing"], self._shape(line["source"]))
+            _digest(family, head["id"], head["routing"], source)
             for family, part in self._slices
-            for line in map(orjson.loads, part.lines(root))
+            for head, source in map(cut_line, part.lines(root))
         )
         in_order = np.fromiter(digests, np.uint64)
         self._positions = in_order.argsort()
@@ -104,53 +110,63 @@ class _Expected:
                 yield family, line["id"], line["routing"], self._shape(line["source"])
 
 
-def _pages(engine: Engine, index: str, group: ShardGroup) -> Iterator[list[dict[str, Any]]]:
+def _digest(family: Family, id_: str, routing: str | None, source: Any) -> int:
+    return xxhash.xxh3_64_intdigest(
+        source, xxhash.xxh3_64_intdigest(orjson.dumps((family, id_, routing or None)))
+    )
+
+
+def _pages(engine: Engine, index: str, group: ShardGroup) -> Iterator[list[RawHit]]:
     slices = group.slices()
     mean_bytes = 1 + sum(part.length for part in slices) // max(1, sum(part.count for part in slices))
     size = min(max(_PAGE_BYTES // mean_bytes, _PAGE_DOCUMENTS.start), _PAGE_DOCUMENTS.stop)
     query = {"version": True, "seq_no_primary_term": True}
-    hits = scan(engine, index=index, query=query, size=size, preference=f"_shards:{group.shard}")
+    hits: Iterable[Any] = scan(
+        engine, index=index, query=query, size=size, preference=f"_shards:{group.shard}"
+    )
     return batched(hits, size)
 
 
 def _noteworthy(
-    hits: Sequence[dict[str, Any]],
+    hits: Sequence[RawHit],
     family: Family,
     expected: _Expected,
     read_at: Mapping[str, int],
     mark: int | None,
 ) -> Iterator[tuple[str, Family, str | None, int, bytes | None, bool]]:
-    deleted = family == "deleted"
-    digests = [content_digest(deleted, hit["_id"], hit.get("_routing"), hit["_source"]) for hit in hits]
+    digests = [_digest(family, hit.id, hit.routing, hit.source) for hit in hits]
     for hit, matches in zip(hits, expected.tick_off(np.array(digests, np.uint64)).tolist(), strict=True):
-        routing, version = hit.get("_routing"), hit["_version"]
-        if mark is not None and hit["_seq_no"] > mark:
-            yield hit["_id"], family, routing, version, None, True
+        if mark is not None and hit.seq_no > mark:
+            yield hit.id, family, hit.routing, hit.version, None, True
         elif not matches:
-            source = None if hit["_source"].get(TOMBSTONE_FIELD) is True else orjson.dumps(hit["_source"])
-            yield hit["_id"], family, routing, version, source, False
-        elif mark is None and version > read_at.get(routing or "", SNAPSHOT_VERSION):
-            yield hit["_id"], family, routing, version, None, False
+            source = bytes(hit.source)
+            is_tombstone = orjson.loads(source).get(TOMBSTONE_FIELD) is True
+            yield hit.id, family, hit.routing, hit.version, None if is_tombstone else source, False
+        elif mark is None and hit.version > read_at.get(hit.routing or "", SNAPSHOT_VERSION):
+            yield hit.id, family, hit.routing, hit.version, None, False
 
 
 def _differences(
     notes: sqlite3.Connection, build: Build, group: ShardGroup, expected: _Expected
 ) -> Iterator[Difference]:
-    def copies(id_: str) -> dict[Family, tuple[int, bool]]:
-        rows = notes.execute("SELECT family, version, source IS NOT NULL FROM stored WHERE id = ?", [id_])
-        return {family: (version, differs) for family, version, differs in rows}
-
     def difference(fault: Fault) -> Iterator[Difference]:
         written = "SELECT 1 FROM stored WHERE id = ? AND family = ? AND outside"
         if not notes.execute(written, [fault.id, fault.family]).fetchone():
-            yield Difference(fault, [version for version, _ in copies(fault.id).values()])
+            copies = notes.execute("SELECT version FROM stored WHERE id = ?", [fault.id])
+            yield Difference(fault, [version for (version,) in copies])
 
     indices = {family: build.snap_index(Part(family, group.number)) for family in build.definition.families}
     for family, id_, routing, source in expected.not_found():
-        version, differs = copies(id_).get(family, (None, False))
-        if differs:
-            notes.execute("UPDATE stored SET source = NULL WHERE id = ? AND family = ?", [id_, family])
-        kind: Kind = "stale" if differs else "missing"
+        where, key = "WHERE id = ? AND family = ?", [id_, family]
+        noted = notes.execute(f"SELECT routing, version, source FROM stored {where}", key).fetchone()
+        stored_routing, version, text = noted or (None, None, None)
+        if text:
+            notes.execute(f"UPDATE stored SET source = NULL {where}", key)
+            # The order of keys does not count, nor do fields that this build's mappings lack.
+            digest = partial(content_digest, family == "deleted", id_)
+            if digest(stored_routing, orjson.loads(text)) == digest(routing, source):
+                continue
+        kind: Kind = "stale" if text else "missing"
         yield from difference(Fault(kind, id_, routing, family, indices[family], version, source))
     differing = notes.execute("SELECT * FROM stored WHERE source IS NOT NULL")
     for id_, family, routing, version, text, _ in differing:

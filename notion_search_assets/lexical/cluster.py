@@ -11,6 +11,7 @@ from notion_search_assets.engine.client import (
     ApiError,
     BulkIndexError,
     Engine,
+    OrjsonSerializer,
     ScanError,
     connect,
     explained_failures,
@@ -37,14 +38,18 @@ def address_of(cluster: Cluster) -> str | None:
     return url._replace(netloc=url.netloc.rpartition("@")[2]).geturl().rstrip("/")
 
 
-def engine_at(home: Home, address: str | None) -> Engine:
+def engine_at(home: Home, address: str | None, serializer: OrjsonSerializer | None = None) -> Engine:
     """A shared client, which callers leave open. Credentials go only to the URL that they were set for."""
+    return _client(_cluster_at(home, address), serializer)
+
+
+def _cluster_at(home: Home, address: str | None) -> Cluster:
     if address is None:
-        return _client(Cluster(url=ensure_engine(home)))
+        return Cluster(url=ensure_engine(home))
     for known in (home.settings.engine, *home.settings.engine.other_clusters):
         if address_of(known) == address:
-            return _client(Cluster(**{name: getattr(known, name) for name in Cluster.model_fields}))
-    return _client(Cluster(url=address))
+            return Cluster(**{name: getattr(known, name) for name in Cluster.model_fields})
+    return Cluster(url=address)
 
 
 @contextmanager

@@ -46,6 +46,20 @@ def test_each_kind_of_drift_is_found_with_what_a_repair_needs(pipeline):
     assert pipeline.read() == sources(documents)
 
 
+def test_the_order_of_keys_is_no_drift_but_another_routing_is(pipeline):
+    build = pipeline.served([])
+    index = build.snap_index(build.definition.part_of("acme", False))
+
+    def shard(routing):
+        return pipeline.engine.search_shards(index=index, routing=routing)["shards"][0][0]["shard"]
+
+    neighbour = next(name for name in map(str, range(99)) if shard(name) == shard("acme"))
+    for id, routing in (("reordered", "acme"), ("misrouted", neighbour)):
+        pipeline.engine.index(index=index, id=id, routing=routing, document={"n": 1, "text": "same"})
+    expected = [document(id, text="same", n=1) for id in ("reordered", "misrouted")]
+    assert found(pipeline.audit(build, expected)) == {("stale", "misrouted", "alive", 1)}
+
+
 def test_an_extra_document_is_removed_only_at_the_version_seen(pipeline):
     build = pipeline.served([])
     pipeline.write(build, document("a", version=2))

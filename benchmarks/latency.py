@@ -7,6 +7,7 @@ import argparse
 import random
 import statistics
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 
@@ -53,17 +54,24 @@ def measure(home: Home, client: SearchClient, workspace: str, user: str, queries
         search = table.search(vector).where(condition, prefilter=True)
         search.select(["page_id", "title", "text", "_distance"]).limit(LIMIT).to_arrow()
 
+    def bare_together(query: str) -> None:
+        keywords = thread.submit(bare_keywords, query)
+        bare_vectors(embedder.embed_query(query))
+        keywords.result()
+
     def times(query: str) -> list[float]:
         calls = (
             partial(bare_keywords, query),
             partial(bare_vectors, embedder.embed_query(query)),
             partial(embedder.embed_query, query),
+            partial(bare_together, query),
             partial(client.search, query, workspace=workspace, user=user, limit=LIMIT),
         )
         return [1000 * seconds(call) for call in calls]
 
-    timed = [times(query) for query in queries][WARM_UP:]
-    keywords, vectors, embedding, hybrid = map(statistics.median, zip(*timed, strict=True))
+    with ThreadPoolExecutor(1) as thread:
+        timed = [times(query) for query in queries][WARM_UP:]
+    keywords, vectors, embedding, together, hybrid = map(statistics.median, zip(*timed, strict=True))
 
     readable = table.search().where(condition).select(["page_id", "vector"]).limit(None).to_arrow()
     page_ids, matrix = readable["page_id"].to_numpy(), np.stack(readable["vector"].to_numpy())
@@ -77,7 +85,7 @@ def measure(home: Home, client: SearchClient, workspace: str, user: str, queries
     return [
         f"{table.count_rows():,}",
         user,
-        *(f"{time:.1f}" for time in (keywords, vectors, embedding, hybrid)),
+        *(f"{time:.1f}" for time in (keywords, vectors, embedding, together, hybrid)),
         f"{hybrid / (max(keywords, vectors) + embedding):.2f}x",
         f"{statistics.mean(map(recall, queries[WARM_UP:])):.3f}",
     ]
@@ -102,6 +110,7 @@ def main() -> None:
                 "Keyword engine",
                 "Vector store",
                 "Embedding",
+                "All three at once",
                 "Hybrid",
                 "Ratio",
                 "Recall@10",

@@ -7,11 +7,11 @@ from typing import ClassVar, Generic, TypeVar
 import sqlalchemy as sa
 
 from notion_search_assets.model.batches import batched
-from notion_search_assets.storage.database import upsert
 from notion_search_assets.storage.files import listing, remove_files
 from notion_search_assets.storage.home import Home
 from notion_search_assets.storage.manifests import Manifest
 from notion_search_assets.storage.slices import Slice, blank_all_but
+from notion_search_assets.storage.statements import upsert
 
 _tables = sa.MetaData()
 _artifacts = sa.Table(

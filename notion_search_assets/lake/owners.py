@@ -12,8 +12,8 @@ from notion_search_assets.lake.manifest import LakeFile, LakeManifest
 from notion_search_assets.lake.store import Lake
 from notion_search_assets.model.batches import batched
 from notion_search_assets.model.records import Key, Record
-from notion_search_assets.storage.database import insert
 from notion_search_assets.storage.home import Home
+from notion_search_assets.storage.statements import insert
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from notion_search_assets.lexical.definition import IndexDefinition, Part
 from notion_search_assets.lexical.routing import Formula
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.services.distribution import Identity, builder_identity
-from notion_search_assets.storage.database import upsert
 from notion_search_assets.storage.home import Home
 from notion_search_assets.storage.manifests import Manifest
+from notion_search_assets.storage.statements import upsert
 
 State = Literal["building", "held", "serving", "retained", "abandoned"]
 Phase = Literal["new", "staging", "swapped", "caught_up"]

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,12 +17,20 @@ from notion_search_assets.model.batches import batched
 from notion_search_assets.model.fan_out import Affected, affected_by
 from notion_search_assets.model.records import Key, Record, is_id, latest_copies
 from notion_search_assets.model.tree import node_of
-from notion_search_assets.storage.database import insert, upsert
 from notion_search_assets.storage.erased import WorkspaceErased
 from notion_search_assets.storage.home import Home
 from notion_search_assets.storage.members import Members
+from notion_search_assets.storage.statements import insert, upsert
 
 _BATCH = 5_000
+_STATE = sa.select(workspaces).filter_by(space_id=sa.bindparam("workspace"))
+_BEHIND = sa.select(workspaces.c.space_id).where(
+    ~sa.exists().where(
+        cursors.c.target == sa.bindparam("target"),
+        cursors.c.space_id == workspaces.c.space_id,
+        cursors.c.revision >= workspaces.c.revision,
+    )
+)
 
 
 class Mirror:
@@ -70,13 +79,8 @@ class Mirror:
 
     def behind(self, target: str) -> list[str]:
         """The workspaces with changes that `target` has yet to take."""
-        current = sa.exists().where(
-            cursors.c.target == target,
-            cursors.c.space_id == workspaces.c.space_id,
-            cursors.c.revision >= workspaces.c.revision,
-        )
         with self._database.read() as connection:
-            return list(connection.scalars(sa.select(workspaces.c.space_id).where(~current)))
+            return list(connection.scalars(_BEHIND, {"target": target}))
 
     def followed_by(self, target: str) -> list[str]:
         """The workspaces in which `target` has a cursor."""
@@ -84,17 +88,10 @@ class Mirror:
             return list(connection.scalars(sa.select(cursors.c.space_id).filter_by(target=target)))
 
     def advance(self, target: str, workspace: str, revision: int) -> None:
-        with self._database.write(workspace) as connection:
-            statement = insert(connection, cursors).values(
-                target=target, space_id=workspace, revision=revision
-            )
-            connection.execute(
-                statement.on_conflict_do_update(
-                    index_elements=cursors.primary_key.columns,
-                    set_={"revision": revision},
-                    where=cursors.c.revision < revision,
-                )
-            )
+        # A cursor that falls back only has some writes made again.
+        with self._database.write(workspace, flushed=False) as connection:
+            cursor = {"target": target, "space_id": workspace, "revision": revision}
+            connection.execute(_advancing(connection.dialect.name), cursor)
 
     def erase(self, workspace: str) -> None:
         """Call once the workspace is among the erased, so that no later change brings it back."""
@@ -108,14 +105,14 @@ class Mirror:
 
     def _column(self, column: sa.Column[Any], workspace: str) -> Any:
         with self._database.read() as connection:
-            return connection.scalar(sa.select(column).where(workspaces.c.space_id == workspace))
+            return connection.scalar(_column_query(column), {"workspace": workspace})
 
     @contextmanager
     def _changing(self, workspace: str, lake: LakeManifest, above: int = 0) -> Iterator["_Change"]:
         with self._database.write(workspace) as connection:
             if workspace in self.lake.erased:
                 raise WorkspaceErased(workspace)
-            held = connection.execute(sa.select(workspaces).filter_by(space_id=workspace)).mappings().first()
+            held = connection.execute(_STATE, {"workspace": workspace}).mappings().first()
             fingerprint, files = lake.fingerprint(workspace), lake.by_workspace.get(workspace, [])
             state: dict[str, Any] = dict(
                 held or {"revision": 0, "highest_seq": 0, "base_fingerprint": fingerprint, "lake_files": []}
@@ -171,11 +168,6 @@ class _Change:
         return losers
 
     def log(self, affected: Iterable[Affected]) -> None:
-        statement = insert(self._connection, changes)
-        latest = {
-            name: sa.case((statement.excluded[name] > 0, statement.excluded[name]), else_=changes.c[name])
-            for name in ("revision", "whole_page_at", "refiled_at")
-        }
         for batch in batched(affected, _BATCH):
             rows = [
                 {
@@ -187,14 +179,48 @@ class _Change:
                 }
                 for entry in batch
             ]
-            self._connection.execute(
-                statement.on_conflict_do_update(index_elements=changes.primary_key.columns, set_=latest), rows
-            )
+            self._connection.execute(_logging(self._connection.dialect.name), rows)
             self.has_logged = True
 
 
+@cache
+def _column_query(column: sa.Column[Any]) -> sa.Executable:
+    return _STATE.with_only_columns(column)
+
+
+@cache
+def _advancing(dialect: str) -> sa.Executable:
+    statement = insert(dialect, cursors)
+    revision = statement.excluded.revision
+    return statement.on_conflict_do_update(
+        index_elements=cursors.primary_key.columns,
+        set_={"revision": revision},
+        where=cursors.c.revision < revision,
+    )
+
+
+@cache
+def _logging(dialect: str) -> sa.Executable:
+    statement = insert(dialect, changes)
+    latest = {
+        name: sa.case((statement.excluded[name] > 0, statement.excluded[name]), else_=changes.c[name])
+        for name in ("revision", "whole_page_at", "refiled_at")
+    }
+    return statement.on_conflict_do_update(index_elements=changes.primary_key.columns, set_=latest)
+
+
 def _row(record: Record) -> dict[str, Any]:
-    node = node_of(record.space_id, record.key, record.parsed())
+    table, id, space_id, seq, value = record
+    node = node_of(space_id, (table, id), record.parsed())
     # A parent that no record could be is as missing as any other, and PostgreSQL could not store its id.
     parent_table, parent_id = node.parent if node.parent and all(map(is_id, node.parent)) else (None, None)
-    return record._asdict() | {"parent_table": parent_table, "parent_id": parent_id, "is_page": node.is_page}
+    return {
+        "table": table,
+        "id": id,
+        "space_id": space_id,
+        "seq": seq,
+        "value": value,
+        "parent_table": parent_table,
+        "parent_id": parent_id,
+        "is_page": node.is_page,
+    }

@@ -14,18 +14,24 @@ from notion_search_assets.model.lookup import Child, owning_pages, read_pages
 from notion_search_assets.model.pages import Page
 from notion_search_assets.model.records import Key, Record
 from notion_search_assets.model.rich_text import mentioned_users
-from notion_search_assets.storage.database import STREAMED
+from notion_search_assets.storage.statements import STREAMED, among
 
 _BATCH = 500
 _RECORD = [records.c[name] for name in Record._fields]
-_IN_WORKSPACE = records.c.space_id == sa.bindparam("workspace")
-_IDS = sa.bindparam("ids", expanding=True, type_=sa.Text)
+_WORKSPACE = sa.bindparam("workspace", type_=sa.Text)
+_IN_WORKSPACE = records.c.space_id == _WORKSPACE
 _GET = sa.select(*_RECORD).where(
-    _IN_WORKSPACE, records.c.table == sa.bindparam("kind"), records.c.id.in_(_IDS)
+    _IN_WORKSPACE, records.c.table == sa.bindparam("kind"), among(records.c.id, "ids")
 )
 _CHILDREN = sa.select(*_RECORD, records.c.parent_table, records.c.parent_id, records.c.is_page).where(
-    _IN_WORKSPACE, records.c.parent_table == sa.bindparam("kind"), records.c.parent_id.in_(_IDS)
+    _IN_WORKSPACE, records.c.parent_table == sa.bindparam("kind"), among(records.c.parent_id, "ids")
 )
+_STATE = sa.select(workspaces.c.revision, workspaces.c.base_fingerprint).filter_by(space_id=_WORKSPACE)
+_CURSOR = sa.select(cursors.c.revision).filter_by(target=sa.bindparam("target"), space_id=_WORKSPACE)
+_SINCE = sa.bindparam("since", type_=sa.BigInteger)
+_CHANGES = sa.select(
+    changes.c.block_id, changes.c.whole_page_at > _SINCE, changes.c.refiled_at > _SINCE
+).where(changes.c.space_id == _WORKSPACE, changes.c.revision > _SINCE)
 
 
 class View:
@@ -34,9 +40,7 @@ class View:
     def __init__(self, connection: sa.Connection, workspace: str) -> None:
         self._connection = connection
         self.workspace = workspace
-        state = connection.execute(
-            sa.select(workspaces.c.revision, workspaces.c.base_fingerprint).filter_by(space_id=workspace)
-        ).first()
+        state = connection.execute(_STATE, {"workspace": workspace}).first()
         self.revision: int = state.revision if state else 0
         self.base_fingerprint: str | None = state.base_fingerprint if state else None
 
@@ -73,14 +77,12 @@ class View:
         return read_pages(self, self.page_ids())
 
     def cursor(self, target: str) -> int | None:
-        query = sa.select(cursors.c.revision).filter_by(target=target, space_id=self.workspace)
-        return cast(int | None, self._connection.scalar(query))
+        return cast(
+            int | None, self._connection.scalar(_CURSOR, {"workspace": self.workspace, "target": target})
+        )
 
     def changes_since(self, revision: int) -> Iterator[Affected]:
-        query = sa.select(
-            changes.c.block_id, changes.c.whole_page_at > revision, changes.c.refiled_at > revision
-        ).where(changes.c.space_id == self.workspace, changes.c.revision > revision)
-        return (Affected(*row) for row in self._streamed(query))
+        return (Affected(*row) for row in self._streamed(_CHANGES, workspace=self.workspace, since=revision))
 
     def pages_changed_since(self, revision: int) -> set[str]:
         """With the ids of the blocks themselves, since one may have been a page until then."""
@@ -118,8 +120,8 @@ class View:
                 older.setdefault((table, id), None)
         return older
 
-    def _streamed(self, query: sa.Executable) -> "sa.Result[*tuple[Any, ...]]":
-        return self._connection.execute(query, execution_options=STREAMED)
+    def _streamed(self, query: sa.Executable, **parameters: Any) -> "sa.Result[*tuple[Any, ...]]":
+        return self._connection.execute(query, parameters, execution_options=STREAMED)
 
     def _by_key(self, query: sa.Executable, keys: Iterable[Key]) -> Iterator[Sequence[Any]]:
         ids = defaultdict(list)
@@ -129,6 +131,6 @@ class View:
                 ids[table].append(id)
         for table, wanted in ids.items():
             for batch in batched(wanted, _BATCH):
-                yield from self._connection.execute(
-                    query, {"workspace": self.workspace, "kind": table, "ids": batch}
-                )
+                parameters = {"workspace": self.workspace, "kind": table, "ids": batch}
+                for rows in self._connection.execute(query, parameters).partitions(_BATCH):
+                    yield from rows

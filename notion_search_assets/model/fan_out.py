@@ -27,11 +27,21 @@ class Affected(NamedTuple):
     refiled: bool = False
 
 
+class _Reach(NamedTuple):
+    """What a record's change means below it. Blocks are `covered` by an entry for their whole page."""
+
+    by_page: bool
+    refiled: bool
+    left_page: bool
+    covered: bool
+
+
 def affected_by(lookup: Lookup, previous: Mapping[Key, Record | None]) -> Iterator[Affected]:
     """What differs between the look-up and an earlier state, which held `previous` at those keys."""
     renamed = set()
     for keys in batched(previous, _BATCH):
         before, after = Outline(lookup, keys, previous), Outline(lookup, keys)
+        tops = {}
         for key in keys:
             if key[0] == "notion_user":
                 if user_name(before.value(key)) != user_name(after.value(key)):
@@ -42,9 +52,12 @@ def affected_by(lookup: Lookup, previous: Mapping[Key, Record | None]) -> Iterat
             if old.page_id is not None and old.page_id != new.page_id:
                 yield Affected(old.page_id)
             if old != new or Problem.CYCLE in (old.problem, new.problem):
-                yield from _subtree(lookup, key, old, new, previous)
+                tops[key] = reach = _reach(key, old, new)
+                if key[0] == "block":
+                    yield Affected(key[1], reach.covered, reach.left_page)
             elif key[0] == "block":
                 yield Affected(key[1])
+        yield from _descendants(lookup, tops, previous)
     if renamed:
         yield from map(Affected, lookup.mentioning(renamed))
 
@@ -81,31 +94,29 @@ def _neighbours(lookup: Lookup, key: Key, before: Outline, after: Outline) -> It
         yield from (Affected(row.id) for row, _, _ in lookup.children([key]) if row.table == "block")
 
 
-def _subtree(
-    lookup: Lookup, top: Key, old: Standing, new: Standing, changed: Container[Key]
-) -> Iterator[Affected]:
-    """`top` and all below it, down to other changed records, which answer for their own subtrees."""
+def _reach(top: Key, old: Standing, new: Standing) -> _Reach:
     # On a cycle any block may stand for a page, so each is named by itself.
     by_page = Problem.CYCLE not in (old.problem, new.problem)
     refiled = old.fate != new.fate or new.fate is Fate.GONE or not by_page
     # A block that leaves a page escapes whatever is still to be written for that whole page.
     left_page = refiled or old.page_id not in (None, new.page_id)
-    whole_page = by_page and top == ("block", new.page_id)
-    if top[0] == "block":
-        yield Affected(top[1], whole_page, left_page)
-    # Each level maps a parent to whether an entry for a whole page covers its blocks.
-    pending = [{top: whole_page}]
+    return _Reach(by_page, refiled, left_page, covered=by_page and top == ("block", new.page_id))
+
+
+def _descendants(lookup: Lookup, tops: dict[Key, _Reach], changed: Container[Key]) -> Iterator[Affected]:
+    """All below `tops`, down to other changed records, which answer for their own subtrees."""
+    pending = [tops]
     while pending:
         level, below = pending.pop(), []
         for record, parent, is_page in lookup.children(level):
-            if record.key in changed:
+            if (key := record.key) in changed:
                 continue
-            covered = level[parent]
+            reach = level[parent]
             if record.table == "block":
-                if by_page and (is_page or parent[0] != "block"):
-                    covered = True
-                    yield Affected(record.id, True, refiled)
-                elif not covered:
-                    yield Affected(record.id, False, left_page)
-            below.append((record.key, covered))
+                if reach.by_page and (is_page or parent[0] != "block"):
+                    reach = reach._replace(covered=True)
+                    yield Affected(record.id, True, reach.refiled)
+                elif not reach.covered:
+                    yield Affected(record.id, False, reach.left_page)
+            below.append((key, reach))
         pending.extend(map(dict, batched(below, _BATCH)))

@@ -2,21 +2,15 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 from filelock import FileLock
-from sqlalchemy.dialects import sqlite
 
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.storage.manifests import require_format
-
-STREAMED: dict[str, Any] = {"yield_per": 2_000}
-"""Execution options for a result that may not fit in memory."""
 
 # Taking in a large workspace is one transaction, and other writers queue behind it.
 _BUSY_SECONDS = 900
@@ -55,10 +49,13 @@ class Database(ABC):
             yield connection
 
     @contextmanager
-    def write(self, workspace: str = "") -> Iterator[sa.Connection]:
-        """A transaction that from its start excludes at least the writers that name this workspace."""
+    def write(self, workspace: str = "", *, flushed: bool = True) -> Iterator[sa.Connection]:
+        """A transaction that from its start excludes at least the writers that name this workspace.
+
+        One that is not `flushed` outlives its process. A power cut may undo it, until a later one is flushed.
+        """
         with explained(self._label), self._engine.begin() as connection:
-            self._begin_write(connection, workspace)
+            self._begin_write(connection, workspace, flushed)
             yield connection
 
     def close(self) -> None:
@@ -89,7 +86,7 @@ class Database(ABC):
     def _begin_read(self, connection: sa.Connection) -> None: ...
 
     @abstractmethod
-    def _begin_write(self, connection: sa.Connection, workspace: str) -> None: ...
+    def _begin_write(self, connection: sa.Connection, workspace: str, flushed: bool) -> None: ...
 
     @abstractmethod
     def _take_turn(self, connection: sa.Connection, name: str) -> None:
@@ -116,7 +113,8 @@ class SqliteDatabase(Database):
     def _begin_read(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql("BEGIN")
 
-    def _begin_write(self, connection: sa.Connection, workspace: str) -> None:
+    def _begin_write(self, connection: sa.Connection, workspace: str, flushed: bool) -> None:
+        connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if flushed else 'NORMAL'}")
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def _take_turn(self, connection: sa.Connection, name: str) -> None:
@@ -135,24 +133,9 @@ def explained(label: str) -> Iterator[None]:
         ) from None
 
 
-def insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert:
-    """An INSERT that takes an ON CONFLICT clause, which both dialects spell alike."""
-    statement: sqlite.Insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
-    return statement
-
-
-def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Inserts rows, or overwrites the given columns of those whose primary key exists."""
-    if not rows:
-        return
-    statement = insert(connection, table)
-    changes = {name: statement.excluded[name] for name in rows[0] if not table.c[name].primary_key}
-    connection.execute(
-        statement.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changes), rows
-    )
-
-
 def _prepare(connection: sqlite3.Connection, _: object) -> None:
     # Left to itself, the driver opens no transaction for reads.
     connection.isolation_level = None
     connection.execute("PRAGMA secure_delete=ON")
+    # With the default 2 MB, taking in a workspace writes each page of an index many times.
+    connection.execute("PRAGMA cache_size=-16384")

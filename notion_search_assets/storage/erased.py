@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 
 from notion_search_assets.model.errors import SearchError
-from notion_search_assets.storage.database import insert
 from notion_search_assets.storage.home import Home
+from notion_search_assets.storage.statements import insert_new
 
 _tables = sa.MetaData()
 _erased = sa.Table("erased_workspaces", _tables, sa.Column("id", sa.Text, primary_key=True))
@@ -38,7 +38,7 @@ class Erased:
 
     def add(self, workspace: str) -> None:
         with self._database.write() as connection:
-            connection.execute(insert(connection, _erased).on_conflict_do_nothing(), {"id": workspace})
+            insert_new(connection, _erased, [{"id": workspace}])
 
     def lift(self, workspace: str) -> None:
         with self._database.write() as connection:

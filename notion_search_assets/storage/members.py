@@ -6,9 +6,9 @@ import sqlalchemy as sa
 
 from notion_search_assets.model.permissions import memberships, principals_of
 from notion_search_assets.model.records import Record
-from notion_search_assets.storage.database import insert, upsert
 from notion_search_assets.storage.erased import Erased
 from notion_search_assets.storage.home import Home
+from notion_search_assets.storage.statements import insert_new, upsert
 
 MEMBERSHIP_TABLES = ("space", "team")
 
@@ -53,9 +53,7 @@ class Members:
         with self._database.write() as connection:
             # Asked within the turn, which `erase` takes after a workspace has become one of these.
             erased = self._erased.all()
-            if new := new - erased:
-                statement = insert(connection, _workspaces).on_conflict_do_nothing()
-                connection.execute(statement, [{"id": workspace} for workspace in new])
+            insert_new(connection, _workspaces, [{"id": workspace} for workspace in new - erased])
             for record in relevant:
                 if record.space_id not in erased:
                     _merge(connection, record)

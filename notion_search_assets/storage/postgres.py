@@ -101,7 +101,8 @@ class PostgresDatabase(Database):
     def _begin_read(self, connection: sa.Connection) -> None:
         connection.execution_options(isolation_level="REPEATABLE READ")
 
-    def _begin_write(self, connection: sa.Connection, workspace: str) -> None:
+    def _begin_write(self, connection: sa.Connection, workspace: str, flushed: bool) -> None:
+        """Every commit is flushed: after a failover, a process may outlive one that was not."""
         self._take_turn(connection, f"{self._name}/{workspace}")
 
     def _take_turn(self, connection: sa.Connection, name: str) -> None:

@@ -1,12 +1,13 @@
 """The parts that the vector pipeline keeps its data in, chosen from the settings."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
 
 from notion_search_assets.mirror.store import Mirror
+from notion_search_assets.model.pages import Page
 from notion_search_assets.storage.extras import require_extra
 from notion_search_assets.storage.home import Home
 from notion_search_assets.vector.cache import EmbeddingCache
@@ -49,6 +50,8 @@ class Backends:
         self.store = open_store(home)
         self.states = open_page_states(home)
         self.cache = EmbeddingCache(home.database("embeddings"))
+        self.last_read: tuple[tuple[str, int], Mapping[str, Page | None]] = (("", 0), {})
+        """The pages last read from the mirror, after their workspace and its revision."""
         self._locked: set[tuple[int, str]] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -7,7 +7,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from notion_search_assets.model.batches import batched
-from notion_search_assets.storage.database import Database, insert
+from notion_search_assets.storage.database import Database
+from notion_search_assets.storage.statements import among, insert_new
 from notion_search_assets.vector.embedding.protocol import Vectors
 from notion_search_assets.vector.generations import Namespace
 
@@ -23,7 +24,7 @@ _vectors = sa.Table(
 _AMONG = (
     _vectors.c.workspace == sa.bindparam("space"),
     _vectors.c.model == sa.bindparam("identity"),
-    _vectors.c.text_hash.in_(sa.bindparam("hashes", expanding=True)),
+    among(_vectors.c.text_hash, "hashes"),
 )
 _HASHES = sa.select(_vectors.c.text_hash).where(*_AMONG)
 _VECTORS = _HASHES.add_columns(_vectors.c.vector)
@@ -49,8 +50,8 @@ class EmbeddingCache:
             scope | {"text_hash": text_hash, "vector": vector.astype("<f4").tobytes()}
             for text_hash, vector in zip(hashes, vectors, strict=True)
         ]
-        with self._database.write() as connection:
-            connection.execute(insert(connection, _vectors).on_conflict_do_nothing(), rows)
+        with self._database.write(flushed=False) as connection:
+            insert_new(connection, _vectors, rows)
 
     def keep_only(self, workspace: str, held: Container[tuple[str, str]]) -> None:
         """`held` has pairs of a model's identity and a text hash."""

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -29,21 +29,22 @@ INDEXED_ROWS = 5_000
 
 # Routine compaction leaves fragments of this size alone, so its cost does not grow with the table.
 _FRAGMENT_ROWS = 4_096
+# A query pays for each fragment that holds a match. Tidying is rare, and can afford larger ones.
+_TIDY_FRAGMENT_ROWS = 32_768
 # Each compaction adds a segment to the vector index, and fragments of different segments never merge.
 _MAX_SEGMENTS = 16
 _QUERY_SECONDS = 10
 _OPEN_TABLES = 256
-_REFINE_FACTOR = 2
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-_MATCH_COLUMNS = ("page_id", "title", "source", "text", "block_ids", "_distance")
+_MATCH_COLUMNS = ("page_id", "title", "source", "text")
 
 
 class LanceStore:
-    """Queries keep their tables open, and look for a newer version each time."""
+    """Tables stay open. Each use looks for the latest version, and finds it even in a table made anew."""
 
     def __init__(self, folder: Location, s3: Aws) -> None:
         self._folder, self._s3 = folder, s3
-        self._queried = lru_cache(_OPEN_TABLES)(lambda name: self._database.open_table(name))
+        self._opened = lru_cache(_OPEN_TABLES)(lambda name: self._database.open_table(name))
 
     def query(
         self,
@@ -58,10 +59,10 @@ class LanceStore:
             return []
         condition = _condition(principals, filters or Filters())
         try:
-            return self._nearest(self._queried(namespace.name), vector, condition, limit)
+            return self._nearest(self._opened(namespace.name), vector, condition, limit)
         except (OSError, RuntimeError, ValueError):
             # The table may be absent or made anew, or erasing removed the version that was being read.
-            self._queried.cache_clear()
+            self._opened.cache_clear()
             with _explained(namespace):
                 table = self._open(namespace)
                 return [] if table is None else self._nearest(table, vector, condition, limit)
@@ -72,19 +73,14 @@ class LanceStore:
             .distance_type("l2")
             .where(condition, prefilter=True)
             .search_effort(1.0)
-            .refine_factor(_REFINE_FACTOR)
-            .select([*_MATCH_COLUMNS, "vector"])
+            .select([*_MATCH_COLUMNS, "vector", "_distance"])
             .limit(limit)
             .to_arrow()
         )
-        columns = (found[name].to_pylist() for name in _MATCH_COLUMNS)
-        # Between unit vectors, the squared distance is 2 - 2 cos.
-        return [
-            ChunkMatch(page_id, title, source, text, tuple(block_ids), 1 - distance / 2, vector)
-            for page_id, title, source, text, block_ids, distance, vector in zip(
-                *columns, _vectors(found), strict=True
-            )
-        ]
+        # The index has only rough distances, and LanceDB's own refining would read each vector twice.
+        columns, vectors = (found[name].to_pylist() for name in _MATCH_COLUMNS), _vectors(found)
+        matches = map(ChunkMatch, *columns, (vectors @ vector).tolist(), vectors)
+        return sorted(matches, key=lambda match: -match.score)
 
     def write(
         self,
@@ -151,8 +147,8 @@ class LanceStore:
 
     def stamp(self, namespace: Namespace) -> str:
         with _explained(namespace):
-            table = self._open(namespace)
-            return ABSENT if table is None else str(table.version)
+            version = self._version(namespace)
+            return ABSENT if version is None else str(version)
 
     def compact(self, namespace: Namespace, *, erase: bool) -> None:
         from lancedb.index import BTree, IvfSq, LabelList
@@ -169,12 +165,12 @@ class LanceStore:
             }
             for column in indices.keys() - sound:
                 table.create_index(column, config=indices[column], replace=True)
-        options = {"materialize_deletions_threshold": 0.0} if erase else {}
+        tidying = {"target_rows_per_fragment": _TIDY_FRAGMENT_ROWS, "materialize_deletions_threshold": 0.0}
         table.optimize(
             cleanup_older_than=timedelta(seconds=0 if erase else _QUERY_SECONDS),
             # No other writer is at work, so files that no version names are those of a killed one.
             delete_unverified=True,
-            compaction_options={"target_rows_per_fragment": _FRAGMENT_ROWS, **options},
+            compaction_options=tidying if erase else {"target_rows_per_fragment": _FRAGMENT_ROWS},
         )
 
     def drop(self, namespace: Namespace) -> None:
@@ -197,10 +193,16 @@ class LanceStore:
         return is_folder(self._folder / f"{namespace.name}.lance")
 
     def _open(self, namespace: Namespace) -> Any:
+        return None if self._version(namespace) is None else self._opened(namespace.name)
+
+    def _version(self, namespace: Namespace) -> int | None:
         if not self._has_folder(namespace):
             return None
         try:
-            return self._database.open_table(namespace.name)
+            with suppress(RuntimeError):  # An open table may have lost all of its versions.
+                return int(self._opened(namespace.name).version)
+            self._opened.cache_clear()
+            return int(self._opened(namespace.name).version)
         except ValueError as error:
             if "was not found" in str(error):
                 return None

@@ -8,8 +8,9 @@ import orjson
 import sqlalchemy as sa
 
 from notion_search_assets.model.batches import batched
-from notion_search_assets.storage.database import Database, upsert
+from notion_search_assets.storage.database import Database
 from notion_search_assets.storage.manifests import require_format
+from notion_search_assets.storage.statements import among, upsert
 from notion_search_assets.vector.generations import CHUNKER_VERSION, Generation, Namespace
 from notion_search_assets.vector.store import ABSENT
 
@@ -71,6 +72,11 @@ _latest = sa.Table(
 )
 _OF_WORKSPACE = sa.select(_namespaces).where(_namespaces.c.workspace == sa.bindparam("space"))
 _SETTLE = _pending.delete().filter_by(name=sa.bindparam("namespace"), page_id=sa.bindparam("page"))
+_UPDATE = _namespaces.update().filter_by(name=sa.bindparam("namespace"))
+_PENDING = sa.select(_pending.c.page_id, _pending.c.in_doubt).filter_by(name=sa.bindparam("namespace"))
+_PENDING_AMONG = _PENDING.where(among(_pending.c.page_id, "ids"))
+_IN_DOUBT = _PENDING.filter_by(in_doubt=True)
+_LATEST = sa.select(_latest.c.generation)
 _FOLLOWING = sa.select(_namespaces.c.workspace).filter_by(live=True, basis=FOLLOWS_MIRROR)
 _OWN_PAGES = _pending.c.name == _namespaces.c.name
 _BACKLOG = (
@@ -138,7 +144,7 @@ class Ledger:
             if settled:
                 connection.execute(_SETTLE, [{"namespace": name, "page": id} for id in settled])
             if fields:
-                connection.execute(_namespaces.update().filter_by(name=name), fields)
+                connection.execute(_UPDATE, fields | {"namespace": name})
 
     def switch(self, namespace: Namespace, key: str, basis: str) -> None:
         in_workspace = _namespaces.update().filter_by(workspace=namespace.workspace)
@@ -153,19 +159,16 @@ class Ledger:
             for table in (_pending, _namespaces):
                 connection.execute(table.delete().filter_by(name=namespace.name))
 
-    def pending(self, namespace: Namespace, among: Collection[str] | None = None) -> dict[str, bool]:
+    def pending(self, namespace: Namespace, page_ids: Collection[str] | None = None) -> dict[str, bool]:
         """By page id, whether it is in doubt."""
-        query = sa.select(_pending.c.page_id, _pending.c.in_doubt).filter_by(name=namespace.name)
+        query = _PENDING if page_ids is None else _PENDING_AMONG
         with self._database.read() as connection:
-            rows = connection.execute(
-                query if among is None else query.where(_pending.c.page_id.in_(list(among)))
-            )
+            rows = connection.execute(query, {"namespace": namespace.name, "ids": list(page_ids or ())})
             return dict(rows.all())
 
     def in_doubt(self, namespace: Namespace) -> list[str]:
-        query = sa.select(_pending.c.page_id).filter_by(name=namespace.name, in_doubt=True)
         with self._database.read() as connection:
-            return list(connection.scalars(query))
+            return list(connection.scalars(_IN_DOUBT, {"namespace": namespace.name}))
 
     def backlog(self) -> dict[str, int]:
         """By workspace, how many pages are pending in live namespaces that follow the mirror."""
@@ -198,7 +201,7 @@ class Ledger:
     def latest_generation(self) -> Generation | None:
         """The one that the last build made, or None if no build has run."""
         with self._database.read() as connection:
-            stored = connection.scalar(sa.select(_latest.c.generation))
+            stored = connection.scalar(_LATEST)
         return _generation(stored) if stored else None
 
     def set_latest_generation(self, generation: Generation) -> None:

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
-from notion_search_assets.storage.database import STREAMED, Database, upsert
+from notion_search_assets.storage.database import Database
+from notion_search_assets.storage.statements import STREAMED, among, upsert
 from notion_search_assets.vector.chunks import Layout, Metadata
 from notion_search_assets.vector.generations import Namespace
 
@@ -94,7 +95,7 @@ _pages = sa.Table(
     sa.Column("state", sa.LargeBinary, nullable=False),
 )
 _IN_NAMESPACE = _pages.c.namespace == sa.bindparam("name")
-_AMONG = _pages.c.page_id.in_(sa.bindparam("ids", expanding=True))
+_AMONG = among(_pages.c.page_id, "ids")
 _ALL = sa.select(_pages.c.page_id, _pages.c.state).where(_IN_NAMESPACE)
 _SOME = _ALL.where(_AMONG)
 _BATCH = 500
@@ -121,7 +122,8 @@ class SqlPageStates:
         self, namespace: Namespace, states: Mapping[str, PageState | None], read: Mapping[str, PageState]
     ) -> None:
         name, texts = namespace.name, {id: state and state.to_json() for id, state in states.items()}
-        with self._database.write(namespace.workspace) as connection:
+        # The ledger's commit comes next, in the same file.
+        with self._database.write(namespace.workspace, flushed=False) as connection:
             held = dict(_stored(connection, namespace, states))
             for id, text in texts.items():
                 if held.get(id) not in (text, read[id].to_json() if id in read else None):

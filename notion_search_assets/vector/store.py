@@ -24,7 +24,6 @@ class ChunkMatch(NamedTuple):
     title: str
     source: str
     text: str
-    block_ids: tuple[str, ...]
     score: float
     vector: Vectors
 

@@ -37,8 +37,13 @@ def read_truth(backends: Backends, workspace: str, from_lake: Pages) -> Truth:
     with backends.mirror.view(workspace) as view:
         if not view.revision:
             return Truth(0, from_lake)
-        found = {page.id: page for page in read_pages(view, from_lake) if is_indexed(page)}
-        return Truth(view.revision, {page_id: found.get(page_id) for page_id in from_lake})
+        # An edit asks three times for its page: to withdraw, to chunk and to write.
+        read_at, pages = backends.last_read
+        if read_at != (workspace, view.revision) or not pages.keys() >= from_lake.keys():
+            found = {page.id: page for page in read_pages(view, from_lake) if is_indexed(page)}
+            pages = {page_id: found.get(page_id) for page_id in from_lake}
+            backends.last_read = ((workspace, view.revision), pages)
+        return Truth(view.revision, {page_id: pages[page_id] for page_id in from_lake})
 
 
 def every_page(backends: Backends, workspace: str, lake: LakePages) -> Iterator[Page]:

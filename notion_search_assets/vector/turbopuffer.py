@@ -68,7 +68,6 @@ class TurbopufferStore:
                 chunk.metadata.title,
                 chunk.metadata.source,
                 chunk.text,
-                chunk.metadata.block_ids,
                 float(vector @ stored),
                 stored,
             )

@@ -7,7 +7,7 @@ from notion_search_assets.mirror import store
 from notion_search_assets.mirror.store import Mirror
 from notion_search_assets.model import fan_out
 from notion_search_assets.model.fan_out import Affected, writes_for
-from notion_search_assets.storage.database import STREAMED
+from notion_search_assets.storage.statements import STREAMED
 from notion_search_assets_tests.records import block, page, user
 
 

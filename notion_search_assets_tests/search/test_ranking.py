@@ -14,7 +14,7 @@ def chunk(page_id, cosine, topic):
     """Chunks of one topic resemble each other. The query lies along the first axis."""
     vector = np.zeros(8, np.float32)
     vector[0], vector[topic] = cosine, (1 - cosine**2) ** 0.5
-    return ChunkMatch(page_id, "", "", "text", (), cosine, vector)
+    return ChunkMatch(page_id, "", "", "text", cosine, vector)
 
 
 def test_a_crowd_of_look_alikes_does_not_displace_the_nearest_page():

@@ -12,9 +12,9 @@ import sqlalchemy as sa
 
 from notion_search_assets import SearchError, Settings
 from notion_search_assets.model.records import MAX_ID_BYTES
-from notion_search_assets.storage.database import upsert
 from notion_search_assets.storage.home import Home
 from notion_search_assets.storage.members import Members
+from notion_search_assets.storage.statements import among, insert_new, upsert
 from notion_search_assets_tests.records import space
 
 TABLES = sa.MetaData()
@@ -51,6 +51,17 @@ def test_writers_take_turns_from_the_first_use_and_a_reader_keeps_its_view(any_h
         assert connection.scalar(sa.select(COUNTERS.c.n)) == 60
         add_one(any_home)
         assert connection.scalar(sa.select(COUNTERS.c.n)) == 60
+
+
+def test_a_list_of_texts_is_one_parameter_in_which_each_stays_text(any_home):
+    ids = ["a", "A", "1", "1.0", "NULL", "it's", '"', "\\", "a,b", "{a}", "[1]", " ", "😀", "é\n"]
+    query = sa.select(COUNTERS.c.id).where(among(COUNTERS.c.id, "ids"))
+    any_home.database().declare("counters", TABLES)
+    with any_home.database().write(flushed=False) as connection:
+        insert_new(connection, COUNTERS, [{"id": id} for id in ids * 2])
+    with any_home.database().read() as connection:
+        for wanted in ([], *([id] for id in ids), [*ids, *map("absent{}".format, range(70_000))]):
+            assert set(connection.scalars(query, {"ids": wanted})) == set(wanted) & set(ids)
 
 
 def test_tables_from_a_newer_release_are_refused(any_home):

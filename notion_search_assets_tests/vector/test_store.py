@@ -71,6 +71,19 @@ def test_an_open_reader_sees_each_write_of_another_and_a_table_made_anew(rig, st
         assert found(reader) == {id}
 
 
+def test_a_writer_goes_on_in_a_table_that_another_has_made_anew(rig, store):
+    other = open_store(rig.home)
+    write(store, [row("a")])
+    write(store, [row("b")])
+    other.drop(NAMESPACE)
+    write(other, [row("c")])
+    write(other, [row("d")])
+
+    write(store, [row("e")], deletes=["c"])
+    assert found(open_store(rig.home)) == {"d", "e"}
+    assert store.stamp(NAMESPACE) == other.stamp(NAMESPACE)
+
+
 def test_a_patch_that_finds_no_row_is_an_error(store):
     for _ in ("no table", "no row"):
         with pytest.raises(SearchError, match="lacks rows"):

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
-from notion_search_assets.storage.database import insert
 from notion_search_assets.storage.home import Home
+from notion_search_assets.storage.statements import insert_new
 
 _tables = sa.MetaData()
 # A clue is a page id from Notion, or the path of a Markdown folder.
@@ -68,4 +68,4 @@ class Origins:
         rows = ({"clue": clue, "space_id": id} for id, clues in self._new.items() for clue in clues)
         with self._database.write() as connection:
             for batch in batched(rows, 5_000):
-                connection.execute(insert(connection, _clues).on_conflict_do_nothing(), batch)
+                insert_new(connection, _clues, batch)

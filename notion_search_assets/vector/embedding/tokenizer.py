@@ -15,6 +15,7 @@ TOKENIZER_FILE = "tokenizer.json"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CHARACTERS_PER_TOKEN = 16
 _LONGEST_WORD = 128
+_REMEMBERED_COUNTS = 100_000
 
 
 def encodable(text: str) -> str:
@@ -32,13 +33,19 @@ class ModelTokenizer:
             self._pieces = PieceIndex.open(folder)
         self._loaded: Tokenizer | None = None
         self._loading = threading.Lock()
+        self._counts: dict[int, int] = {}
 
     def count(self, texts: Sequence[str]) -> list[int]:
-        return [
-            len(encoding)
-            for batch in batched(map(encodable, texts), 1024)
-            for encoding in self._whole().encode_batch_fast(batch, add_special_tokens=False)
-        ]
+        """Remembers recent counts, since an edit leaves most blocks and chunks of its page as they were."""
+        if len(self._counts) > _REMEMBERED_COUNTS:
+            self._counts = {}
+        counts, keys = self._counts, list(map(hash, texts))
+        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in counts}
+        for batch in batched(new, 1024):
+            inputs = [encodable(new[key]) for key in batch]
+            encodings = self._whole().encode_batch_fast(inputs, add_special_tokens=False)
+            counts.update(zip(batch, map(len, encodings), strict=True))
+        return [counts[key] for key in keys]
 
     def document_inputs(self, texts: Sequence[str]) -> list[list[int]]:
         return [self.model_input(text, "document") for text in texts]

@@ -35,6 +35,7 @@ for _command in (
     building.validate,
     building.promote,
     building.rollback,
+    building.forget,
     operating.status,
     operating.ui,
     operating.down,

@@ -1,4 +1,4 @@
-"""`build`, `promote`, `rollback` and `validate`."""
+"""`build`, `promote`, `rollback`, `forget` and `validate`."""
 
 from typing import Annotated, Literal
 
@@ -67,6 +67,16 @@ def rollback(
         served = roll_back(home, lazy_spark(home))
     name = f"Build {served.id}" if served else "The adopted index"
     show(as_json, {"serving_build": served.id if served else None}, f"{name} is serving again.")
+
+
+def forget(
+    build: Annotated[str, typer.Argument(help="The build's id, as `status` shows it.")], as_json: Json = False
+) -> None:
+    """Remove a build that does not serve, even if its cluster is gone."""
+    from notion_search_assets.workflows.retention import forget_build
+
+    forget_build(open_home(), build)
+    show(as_json, {"forgotten": build}, f"Build {build} is forgotten.")
 
 
 def validate(

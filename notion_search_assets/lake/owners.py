@@ -77,7 +77,7 @@ class Owners:
         return self._lake.manifest()
 
     def _merge(self, rows: list[dict[str, object]], *replaced: str) -> None:
-        statement = insert(self._connection, _owners)
+        statement = insert(self._connection.dialect.name, _owners)
         new = statement.excluded
         higher = sa.case((new.seq > _owners.c.seq, new.seq), else_=_owners.c.seq)
         changes = {"seq": higher, **{name: new[name] for name in replaced}}

@@ -17,8 +17,11 @@ from notion_search_assets.storage.home import Home
 log = logging.getLogger(__name__)
 
 
-def clean_up(home: Home) -> list[str]:
-    """Returns the ids of the builds removed. One whose cluster does not answer is left for the next time."""
+def clean_up(home: Home, written_off: str | None = None) -> list[str]:
+    """Returns the ids of the builds removed.
+
+    One whose cluster does not answer is left for the next time, unless its id is `written_off`.
+    """
     builds = Builds(home)
     with home.lock(STEPS_LOCK, "a step of a build"):
         with home.lock(SERVING_LOCK):
@@ -33,7 +36,7 @@ def clean_up(home: Home) -> list[str]:
                 if build.state == "abandoned":
                     # Stored, since idleness alone is judged anew by each reader's settings.
                     builds.set_state(build.id, "abandoned")
-                    _remove(home, build)
+                    _remove(home, build, is_written_off=build.id == written_off)
                     removed.append(build.id)
                 elif build.phase == "caught_up":
                     with explained(engine_at(home, build.cluster), "delete the staging indices") as engine:
@@ -46,11 +49,16 @@ def clean_up(home: Home) -> list[str]:
     return removed
 
 
-def _remove(home: Home, build: Build) -> None:
+def _remove(home: Home, build: Build, is_written_off: bool) -> None:
     remove_tree(home.artifacts / split_folder(build))
-    with explained(engine_at(home, build.cluster), "delete its indices") as engine:
-        delete_indices(engine, build.tmp_indices() + build.snap_indices())
-        unregister(engine, build)
+    try:
+        with explained(engine_at(home, build.cluster), "delete its indices") as engine:
+            delete_indices(engine, build.tmp_indices() + build.snap_indices())
+            unregister(engine, build)
+    except SearchError as error:
+        if not is_written_off:
+            raise
+        log.warning("The indices of build %s stay wherever they are. %s", build.id, error)
     remove_tree(Outputs(home, build).repository)
     remove_tree(home.build_folder(build.id))
 

@@ -90,8 +90,10 @@ class Mirror:
     def advance(self, target: str, workspace: str, revision: int) -> None:
         # A cursor that falls back only has some writes made again.
         with self._database.write(workspace, flushed=False) as connection:
-            cursor = {"target": target, "space_id": workspace, "revision": revision}
-            connection.execute(_advancing(connection.dialect.name), cursor)
+            # The workspace may have been erased since it was read.
+            if connection.scalar(_column_query(workspaces.c.revision), {"workspace": workspace}):
+                cursor = {"target": target, "space_id": workspace, "revision": revision}
+                connection.execute(_advancing(connection.dialect.name), cursor)
 
     def erase(self, workspace: str) -> None:
         """Call once the workspace is among the erased, so that no later change brings it back."""

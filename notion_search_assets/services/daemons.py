@@ -68,6 +68,11 @@ class Daemon:
         last = self._last()
         return last if last and last.process.is_alive() else None
 
+    def has_crashed(self) -> bool:
+        """Whether it was up, and ended without `stop`."""
+        last = self._last()
+        return last is not None and last.ready and not last.process.is_alive()
+
     def ensure(self, launch: Callable[[Sequence[int]], Launch], ports: int = 1) -> Running:
         """The running server. If there is none, `launch` gets free ports and says how to start it."""
         if running := self._usable():

@@ -5,6 +5,7 @@ import json
 import subprocess
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from notion_search_assets.model.errors import SearchError
@@ -62,6 +63,13 @@ def ensure_broker(home: Home) -> str:
     """The broker's `host:port`. It is installed and started if need be."""
     daemon = Daemon(home, _NAME)
     return daemon.ensure(lambda ports: broker_launch(daemon, ports), ports=2).url
+
+
+def revive_broker(home: Home) -> None:
+    """Starts the broker again after a crash. One that `down` stopped stays down."""
+    if Daemon(home, _NAME).has_crashed():
+        with suppress(SearchError, OSError):  # The caller goes on waiting, and the next command says why.
+            ensure_broker(home)
 
 
 def running_broker(home: Home) -> str | None:

@@ -11,7 +11,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from notion_search_assets.model.errors import SearchError
-from notion_search_assets.services.kafka import MAX_MESSAGE_BYTES, ensure_broker
+from notion_search_assets.services.kafka import MAX_MESSAGE_BYTES, ensure_broker, revive_broker
 from notion_search_assets.storage.home import Home
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ class Connection:
         self.row_topics = list(dict.fromkeys(home.settings.rows.topics))
         if self.settings.dead_letter_topic in self.row_topics:
             raise SearchError("kafka.dead_letter_topic is one of rows.topics. Give it a topic of its own.")
-        self.patience = patience
+        self.patience, self._home = patience, home
         self._servers = self.settings.bootstrap_servers or ensure_broker(home)
         self._properties = {name: value.get_secret_value() for name, value in self.settings.client.items()}
         self._faults: dict[int, str] = {}
@@ -132,6 +132,8 @@ class Connection:
             if waited > 1 and not reported:
                 log.info("%s. Trying again.", outage)
                 reported = True
+            if not self.settings.bootstrap_servers:
+                revive_broker(self._home)
             time.sleep(min(0.02 + waited / 4, 1))
 
     def refusal(self, error: KafkaError) -> SearchError:

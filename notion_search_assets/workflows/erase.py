@@ -17,6 +17,7 @@ from notion_search_assets.storage.home import Home
 from notion_search_assets.storage.members import Members
 from notion_search_assets.storage.scratch import clear_scratch
 from notion_search_assets.workflows.failures import independently
+from notion_search_assets.workflows.live import turn_to_write
 from notion_search_assets.workflows.plan import building
 from notion_search_assets.workflows.record import read_record, update_record
 from notion_search_assets.workflows.retention import remove_leftovers
@@ -43,7 +44,8 @@ def erase(home: Home, workspace: str) -> int:
                     discard_snapshot_of(home, build, routing)
                     if build.state != "abandoned":
                         _clear_examples(home, build)
-                        documents += delete_routing(home, build, routing)
+                        with turn_to_write(home, build):
+                            documents += delete_routing(home, build, routing)
             for step in (erase_vectors, _erase_records, _erase_artifacts):
                 with attempt():
                     step(home, workspace)
@@ -51,8 +53,8 @@ def erase(home: Home, workspace: str) -> int:
         for build in builds.own():
             if build.state == "abandoned":
                 raise SearchError(
-                    f"Only the indices of build {build.id} still hold the workspace. Once their cluster "
-                    "answers, run the command again."
+                    f"Only the indices of build {build.id} still hold the workspace. Run the command again "
+                    f"once their cluster answers, or after `notion-search forget {build.id}` if it is gone."
                 )
     return documents
 

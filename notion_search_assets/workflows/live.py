@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from itertools import chain
 
 from notion_search_assets.lake.extensions import load_extension
 from notion_search_assets.lexical.builds import Build, BuildRemoved, Builds
-from notion_search_assets.lexical.erasure import delete_routing
 from notion_search_assets.lexical.writer import IndexWriter
 from notion_search_assets.mirror.store import Mirror
 from notion_search_assets.mirror.view import View
@@ -17,7 +16,6 @@ from notion_search_assets.model.envelope import Document
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.model.extensions import DocumentKind, Extension
 from notion_search_assets.model.fan_out import Affected, affected_by, writes_for
-from notion_search_assets.model.ids import safe_name
 from notion_search_assets.storage.erased import WorkspaceErased
 from notion_search_assets.storage.files import stat_of
 from notion_search_assets.storage.home import Home
@@ -66,7 +64,17 @@ def drain_builds(home: Home, mirror: Mirror, builds: Iterable[Build]) -> int:
     return written
 
 
+def turn_to_write(home: Home, build: Build) -> AbstractContextManager[None]:
+    """Two drains at once would only make the same writes, and an erasure must come after any on its way."""
+    return home.lock(f"keyword-writes-{build.id}")
+
+
 def drain_build(home: Home, mirror: Mirror, build: Build) -> int:
+    with turn_to_write(home, build):
+        return _drain(home, mirror, build)
+
+
+def _drain(home: Home, mirror: Mirror, build: Build) -> int:
     target, written = cursor_name(build.id), 0
     behind = mirror.behind(target)
     if not behind:
@@ -93,13 +101,7 @@ def drain_build(home: Home, mirror: Mirror, build: Build) -> int:
 
     with independently() as attempt:
         for workspaces in batched(behind, _WORKSPACES_AT_ONCE):
-            try:
-                written += writer.write(chain.from_iterable(map(writes, workspaces)), refresh=True)
-            finally:
-                # These writes were on their way as their workspace went.
-                for erased in mirror.lake.erased.all().intersection(workspaces):
-                    read_at.pop(erased, None)
-                    delete_routing(home, build, safe_name(erased))
+            written += writer.write(chain.from_iterable(map(writes, workspaces)), refresh=True)
             for workspace in read_at.keys() & workspaces:
                 mirror.advance(target, workspace, read_at[workspace])
     return written

@@ -7,18 +7,37 @@ from notion_search_assets.lake.store import Lake
 from notion_search_assets.lexical.builds import Builds
 from notion_search_assets.lexical.retention import clean_up
 from notion_search_assets.mirror.store import Mirror
+from notion_search_assets.model.errors import SearchError
 from notion_search_assets.services.spark import remove_dead_scratch
 from notion_search_assets.storage.files import remove_drafts
 from notion_search_assets.storage.home import Home
 from notion_search_assets.validate.cache import prune_cache
 from notion_search_assets.workflows.live import cursor_name
 from notion_search_assets.workflows.own_index.record import own_slices
-from notion_search_assets.workflows.plan import last_plan, plan_of
+from notion_search_assets.workflows.plan import building, last_plan, plan_of
 
 
-def remove_leftovers(home: Home) -> None:
+def forget_build(home: Home, build_id: str) -> None:
+    """Removes a build that does not serve, even if its cluster never answers again."""
+    builds = Builds(home)
+
+    def is_recorded() -> bool:
+        return any(build.id == build_id for build in builds.all())
+
+    with building(home):
+        if not is_recorded():
+            raise SearchError(f"There is no build {build_id!r}. `notion-search status` lists them.")
+        builds.set_state(build_id, "abandoned")
+        remove_leftovers(home, written_off=build_id)
+        if is_recorded():
+            raise SearchError(
+                f"The files of build {build_id} are still there. Fix the cause above, and try again."
+            )
+
+
+def remove_leftovers(home: Home, written_off: str | None = None) -> None:
     """Call with the build lock held."""
-    Mirror(home).forget([cursor_name(build_id) for build_id in clean_up(home)])
+    Mirror(home).forget([cursor_name(build_id) for build_id in clean_up(home, written_off)])
     remove_unused_files(home)
 
 

@@ -1,4 +1,3 @@
-import socket
 import uuid
 
 import pytest
@@ -7,6 +6,7 @@ from notion_search_assets.engine.client import bulk, connect, explained_failures
 from notion_search_assets.engine.flavor import Flavor, flavor_of
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.settings import Cluster
+from notion_search_assets_tests.services.sockets import closed_port
 
 
 def test_the_client_and_its_helpers_work_on_opensearch(engine):
@@ -40,9 +40,7 @@ def test_a_bad_url_is_refused_without_its_password():
 
 
 def test_an_outage_names_the_address():
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+    with closed_port() as url:
         engine = connect(Cluster(url=url))
         with pytest.raises(SearchError, match=f"{url} does not answer"), explained_failures(engine):
             engine.cluster.health()

@@ -1,4 +1,7 @@
-"""What a process listens on."""
+"""What a process listens on, and an address where nothing does."""
+
+import socket
+from contextlib import contextmanager
 
 import psutil
 
@@ -6,8 +9,15 @@ import psutil
 def listening_hosts(pid):
     process = psutil.Process(pid)
     return {
-        socket.laddr.ip.removeprefix("::ffff:")
+        connection.laddr.ip.removeprefix("::ffff:")
         for each in (process, *process.children(recursive=True))
-        for socket in each.net_connections("inet")
-        if socket.status in (psutil.CONN_LISTEN, psutil.CONN_NONE)
+        for connection in each.net_connections("inet")
+        if connection.status in (psutil.CONN_LISTEN, psutil.CONN_NONE)
     }
+
+
+@contextmanager
+def closed_port():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{closed.getsockname()[1]}"

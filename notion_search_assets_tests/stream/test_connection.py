@@ -1,4 +1,4 @@
-"""A second broker, which demands TLS and a password, and which these tests may kill."""
+"""Brokers of their own, which these tests may kill. The main one demands TLS and a password."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ from notion_search_assets.model.errors import SearchError
 from notion_search_assets.services.account import hand_over, server_subfolder
 from notion_search_assets.services.daemons import Daemon
 from notion_search_assets.services.java import java_command, runtime
-from notion_search_assets.services.kafka import broker_launch
+from notion_search_assets.services.kafka import broker_launch, revive_broker
 from notion_search_assets.settings import Settings
 from notion_search_assets.storage.home import Home
 from notion_search_assets.stream.consumer import ChangeConsumer
@@ -118,3 +118,19 @@ def test_a_killed_broker_keeps_its_messages_and_open_clients_go_on(daemon, home,
         poll_until(consumer, lambda records: set(records) >= set(during), commit=True)
     assert measure_lag(home)[:4] == (0, 0, 0, 0)
     assert set(drain(with_kafka(home, group="fresh"))) == {*before, *during}
+
+
+@pytest.mark.slow
+def test_a_consumer_starts_the_local_broker_again_after_a_crash_but_not_after_down(tmp_path):
+    home = Home(Settings(home=tmp_path))
+    broker = Daemon(home, "kafka")
+    try:
+        publish_records(home, pages(3))
+        with ChangeConsumer(home, patience=90) as consumer:
+            os.kill(broker.running().process.pid, signal.SIGKILL)
+            poll_until(consumer, lambda records: len(records) == 3)
+        broker.stop()
+        revive_broker(home)
+        assert broker.running() is None
+    finally:
+        discard(home)

@@ -1,5 +1,7 @@
 """Erasing a workspace."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -13,8 +15,11 @@ from notion_search_assets.mirror.store import Mirror
 from notion_search_assets.workflows.cutover import roll_back
 from notion_search_assets.workflows.erase import erase, lift_erasure
 from notion_search_assets.workflows.ingest import ingest
-from notion_search_assets.workflows.live import drain_build
+from notion_search_assets.workflows.live import cursor_name, drain_build
+from notion_search_assets.workflows.retention import forget_build
 from notion_search_assets_tests.records import EVERY_MEMBER, block, page, space
+from notion_search_assets_tests.services.sockets import closed_port
+from notion_search_assets_tests.waiting import wait_until
 
 # It shares its lake files with the workspace that stays.
 LEAVING = next(name for n in range(99) if bucket_of(name := f"leaving-{n}") == bucket_of("acme"))
@@ -85,20 +90,41 @@ def test_a_lake_of_the_users_own_and_a_write_on_its_way_bring_nothing_back(
 
     def overtaken(writer, documents, refresh):
         documents = list(documents)
-        erase(product.home, LEAVING)
+        erasures.append(threads.submit(erase, product.home, LEAVING))
+        wait_until(lambda: not mirror.holds(LEAVING))
+        assert not wait(erasures, timeout=1).done
         return write(writer, documents, refresh)
 
-    write = IndexWriter.write
-    with monkeypatch.context() as patch:
+    write, erasures = IndexWriter.write, []
+    with monkeypatch.context() as patch, ThreadPoolExecutor(1) as threads:
         patch.setattr(IndexWriter, "write", overtaken)
         drain_build(product.home, mirror, product.builds.serving())
+    assert erasures[0].result() > 0
     assert indexed_workspaces(product) == {"acme"}
+    assert LEAVING not in mirror.followed_by(cursor_name(product.builds.serving().id))
 
     pq.write_table(
         pa.Table.from_pylist([*rows, block("new", "p", "x")._asdict()]), tmp_path / "records.parquet"
     )
     assert product.build("lexical").documents == 3
     assert (files_holding(product, SECRET), indexed_workspaces(product)) == (set(), {"acme"})
+
+
+def test_a_build_whose_cluster_is_gone_holds_up_an_erasure_until_it_is_forgotten(new_product):
+    product = new_product()
+    product.ingest(*workspace("acme", "otters"), *workspace(LEAVING, SECRET))
+    old, new = (product.build("lexical").build for _ in range(2))
+    with closed_port() as url:
+        product.builds.update(old, cluster=url)
+        with pytest.raises(SearchError, match="does not answer"):
+            erase(product.home, LEAVING)
+        for build_id, refusal in ((new, "is serving"), ("0009", "no build '0009'")):
+            with pytest.raises(SearchError, match=refusal):
+                forget_build(product.home, build_id)
+        forget_build(product.home, old)
+    erase(product.home, LEAVING)
+    assert [build.id for build in product.builds.all()] == [new]
+    assert product.find("otters") == {"p"}
 
 
 def test_a_mistyped_workspace_erases_nothing(new_product):

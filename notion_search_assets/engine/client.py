@@ -30,6 +30,7 @@ __all__ = [
     "ConnectionTimeout",
     "Engine",
     "EngineConnectionError",
+    "EngineUnreachable",
     "NotFoundError",
     "OrjsonSerializer",
     "ScanError",
@@ -42,6 +43,10 @@ __all__ = [
 
 REQUEST_SECONDS = 120
 """A call that waits for longer work passes its own limit: `engine.options(request_timeout=...)`."""
+
+
+class EngineUnreachable(SearchError):
+    """Nothing answers at the cluster's address, not even with a refusal."""
 
 
 def connect(cluster: Cluster, serializer: OrjsonSerializer | None = None) -> Engine:
@@ -88,7 +93,7 @@ def explained_failures(engine: Engine) -> Iterator[None]:
         ) from error
     except (EngineConnectionError, ConnectionTimeout) as error:
         cause = error.errors[0] if error.errors else error
-        raise SearchError(
+        raise EngineUnreachable(
             f"The search engine at {_address(engine)} does not answer ({cause}). "
             "Check that it is running, and whether its url needs https. Then run the command again."
         ) from error

@@ -25,6 +25,7 @@ class _Answer(TypedDict, total=False):
     _scroll_id: str
     _shards: Any
     error: Any
+    message: Any
 
 
 class _RawHitSerializer(OrjsonSerializer):

@@ -2,6 +2,7 @@
 
 import logging
 
+from notion_search_assets.engine.client import EngineUnreachable
 from notion_search_assets.lexical.builds import Build, Builds
 from notion_search_assets.lexical.cluster import delete_indices, engine_at, explained
 from notion_search_assets.lexical.outputs import Outputs
@@ -49,13 +50,26 @@ def clean_up(home: Home, written_off: str | None = None) -> list[str]:
     return removed
 
 
+def give_up(home: Home, build_id: str) -> None:
+    """Abandons a build that does not serve, even one whose cluster vanished while the aliases moved to it."""
+    builds = Builds(home)
+    with home.lock(SERVING_LOCK):
+        try:
+            settle_switch(home)
+        except EngineUnreachable:
+            if not builds.get(build_id).switching:
+                raise
+            builds.update(build_id, switching=False)
+        builds.set_state(build_id, "abandoned")
+
+
 def _remove(home: Home, build: Build, is_written_off: bool) -> None:
     remove_tree(home.artifacts / split_folder(build))
     try:
         with explained(engine_at(home, build.cluster), "delete its indices") as engine:
             delete_indices(engine, build.tmp_indices() + build.snap_indices())
             unregister(engine, build)
-    except SearchError as error:
+    except EngineUnreachable as error:
         if not is_written_off:
             raise
         log.warning("The indices of build %s stay wherever they are. %s", build.id, error)

@@ -50,6 +50,8 @@ class Running(Manifest):
     ports: tuple[int, ...]
     grace_seconds: float
     ready: bool = False
+    dismissed: bool = False
+    """Asked to stop, so nothing should start it again unasked."""
 
 
 class Daemon:
@@ -69,9 +71,9 @@ class Daemon:
         return last if last and last.process.is_alive() else None
 
     def has_crashed(self) -> bool:
-        """Whether it was up, and ended without `stop`."""
+        """Whether it ended without `stop`."""
         last = self._last()
-        return last is not None and last.ready and not last.process.is_alive()
+        return last is not None and not last.dismissed and not last.process.is_alive()
 
     def ensure(self, launch: Callable[[Sequence[int]], Launch], ports: int = 1) -> Running:
         """The running server. If there is none, `launch` gets free ports and says how to start it."""
@@ -82,7 +84,7 @@ class Daemon:
 
     def stop(self) -> None:
         with self.home.machine_lock(f"service-{self.name}", f"{self.name} to start"):
-            self._stop()
+            self._stop(dismissed=True)
 
     def has_logged(self, text: str) -> bool:
         """Whether this run of the server has written `text`."""
@@ -104,14 +106,15 @@ class Daemon:
             return running
         return None
 
-    def _stop(self) -> None:
-        if running := self.running():
+    def _stop(self, dismissed: bool) -> None:
+        if last := self._last():
             with suppress(OSError):  # Stopping must work on a full disk.
-                running.model_copy(update={"ready": False}).save(self._record)
-            running.process.stop_group(running.grace_seconds)
+                last.model_copy(update={"ready": False, "dismissed": dismissed}).save(self._record)
+            if last.process.is_alive():
+                last.process.stop_group(last.grace_seconds)
 
     def _start(self, describe: Callable[[Sequence[int]], Launch], count: int) -> Running:
-        self._stop()
+        self._stop(dismissed=False)
         last = self._last()
         # The same ports as before, so that clients that stayed open find the server again.
         ports = last.ports if last else ()

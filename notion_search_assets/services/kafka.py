@@ -2,10 +2,10 @@
 
 import base64
 import json
+import logging
 import subprocess
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from notion_search_assets.model.errors import SearchError
@@ -15,6 +15,8 @@ from notion_search_assets.services.daemons import LOOPBACK, Daemon, Launch
 from notion_search_assets.services.downloads import maven_jars
 from notion_search_assets.services.java import java_command, runtime
 from notion_search_assets.storage.home import Home
+
+log = logging.getLogger(__name__)
 
 KAFKA_VERSION = "4.4.0"
 MAX_MESSAGE_BYTES = MAX_VALUE_BYTES + 2**20
@@ -68,8 +70,10 @@ def ensure_broker(home: Home) -> str:
 def revive_broker(home: Home) -> None:
     """Starts the broker again after a crash. One that `down` stopped stays down."""
     if Daemon(home, _NAME).has_crashed():
-        with suppress(SearchError, OSError):  # The caller goes on waiting, and the next command says why.
+        try:
             ensure_broker(home)
+        except (SearchError, OSError) as error:  # The caller goes on waiting, and tries again.
+            log.warning("Kafka did not start again. %s", error)
 
 
 def running_broker(home: Home) -> str | None:

@@ -11,7 +11,12 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from notion_search_assets.model.errors import SearchError
-from notion_search_assets.services.kafka import MAX_MESSAGE_BYTES, ensure_broker, revive_broker
+from notion_search_assets.services.kafka import (
+    MAX_MESSAGE_BYTES,
+    ensure_broker,
+    revive_broker,
+    running_broker,
+)
 from notion_search_assets.storage.home import Home
 
 log = logging.getLogger(__name__)
@@ -133,7 +138,7 @@ class Connection:
                 log.info("%s. Trying again.", outage)
                 reported = True
             if not self.settings.bootstrap_servers:
-                revive_broker(self._home)
+                self._revive_local_broker()
             time.sleep(min(0.02 + waited / 4, 1))
 
     def refusal(self, error: KafkaError) -> SearchError:
@@ -143,6 +148,11 @@ class Connection:
             f"Check the limits of {topics} and {self.settings.dead_letter_topic}, "
             f"and this client's rights to them and to the group {self.settings.group}."
         )
+
+    def _revive_local_broker(self) -> None:
+        revive_broker(self._home)
+        if running_broker(self._home) not in (None, self._servers):
+            raise SearchError("The local Kafka has started on another port. Run the command again.")
 
     def _refuse_credentials(self) -> None:
         # Once they have worked, the same errors mean that a broker went down during a handshake.

@@ -1,5 +1,6 @@
 """Erasing a workspace from all that the product keeps."""
 
+from notion_search_assets.engine.client import EngineUnreachable
 from notion_search_assets.lake.artifacts import Catalog
 from notion_search_assets.lake.document_job import WorkspaceDocuments
 from notion_search_assets.lake.importers.origins import Origins
@@ -44,8 +45,7 @@ def erase(home: Home, workspace: str) -> int:
                     discard_snapshot_of(home, build, routing)
                     if build.state != "abandoned":
                         _clear_examples(home, build)
-                        with turn_to_write(home, build):
-                            documents += delete_routing(home, build, routing)
+                        documents += _erase_documents(home, build, routing)
             for step in (erase_vectors, _erase_records, _erase_artifacts):
                 with attempt():
                     step(home, workspace)
@@ -54,7 +54,7 @@ def erase(home: Home, workspace: str) -> int:
             if build.state == "abandoned":
                 raise SearchError(
                     f"Only the indices of build {build.id} still hold the workspace. Run the command again "
-                    f"once their cluster answers, or after `notion-search forget {build.id}` if it is gone."
+                    f"once their cluster answers. {_way_out(build)}"
                 )
     return documents
 
@@ -65,6 +65,20 @@ def lift_erasure(home: Home, workspace: str) -> None:
         raise SearchError(f"The workspace {workspace!r} is not erased.")
     erase(home, workspace)
     Erased(home).lift(workspace)
+
+
+def _erase_documents(home: Home, build: Build, routing: str) -> int:
+    try:
+        with turn_to_write(home, build):
+            return delete_routing(home, build, routing)
+    except EngineUnreachable as error:
+        if build.state == "serving":
+            raise
+        raise SearchError(f"{error} {_way_out(build)}") from error
+
+
+def _way_out(build: Build) -> str:
+    return f"If that cluster is gone for good, run `notion-search forget {build.id}`, then erase again."
 
 
 def _clear_examples(home: Home, build: Build) -> None:

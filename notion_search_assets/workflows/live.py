@@ -66,7 +66,7 @@ def drain_builds(home: Home, mirror: Mirror, builds: Iterable[Build]) -> int:
 
 def turn_to_write(home: Home, build: Build) -> AbstractContextManager[None]:
     """Two drains at once would only make the same writes, and an erasure must come after any on its way."""
-    return home.lock(f"keyword-writes-{build.id}")
+    return home.lock(f"keyword-writes-{build.id}", f"other writes to build {build.id}")
 
 
 def drain_build(home: Home, mirror: Mirror, build: Build) -> int:

@@ -5,7 +5,7 @@ from notion_search_assets.lake.document_job import WorkspaceDocuments
 from notion_search_assets.lake.metadata_cache import CachedWorkspace
 from notion_search_assets.lake.store import Lake
 from notion_search_assets.lexical.builds import Builds
-from notion_search_assets.lexical.retention import clean_up
+from notion_search_assets.lexical.retention import clean_up, give_up
 from notion_search_assets.mirror.store import Mirror
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.services.spark import remove_dead_scratch
@@ -27,12 +27,10 @@ def forget_build(home: Home, build_id: str) -> None:
     with building(home):
         if not is_recorded():
             raise SearchError(f"There is no build {build_id!r}. `notion-search status` lists them.")
-        builds.set_state(build_id, "abandoned")
+        give_up(home, build_id)
         remove_leftovers(home, written_off=build_id)
         if is_recorded():
-            raise SearchError(
-                f"The files of build {build_id} are still there. Fix the cause above, and try again."
-            )
+            raise SearchError(f"Build {build_id} is still there. Fix the cause above, and try again.")
 
 
 def remove_leftovers(home: Home, written_off: str | None = None) -> None:

@@ -129,6 +129,8 @@ def test_a_consumer_starts_the_local_broker_again_after_a_crash_but_not_after_do
         with ChangeConsumer(home, patience=90) as consumer:
             os.kill(broker.running().process.pid, signal.SIGKILL)
             poll_until(consumer, lambda records: len(records) == 3)
+        broker.running().process.stop_group(grace_seconds=0)
+        assert broker.has_crashed()
         broker.stop()
         revive_broker(home)
         assert broker.running() is None

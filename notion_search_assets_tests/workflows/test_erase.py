@@ -116,15 +116,26 @@ def test_a_build_whose_cluster_is_gone_holds_up_an_erasure_until_it_is_forgotten
     old, new = (product.build("lexical").build for _ in range(2))
     with closed_port() as url:
         product.builds.update(old, cluster=url)
-        with pytest.raises(SearchError, match="does not answer"):
+        with pytest.raises(SearchError, match=f"does not answer.*forget {old}"):
             erase(product.home, LEAVING)
         for build_id, refusal in ((new, "is serving"), ("0009", "no build '0009'")):
             with pytest.raises(SearchError, match=refusal):
                 forget_build(product.home, build_id)
+        product.builds.update(old, switching=True)
         forget_build(product.home, old)
     erase(product.home, LEAVING)
     assert [build.id for build in product.builds.all()] == [new]
     assert product.find("otters") == {"p"}
+
+
+def test_a_build_is_not_forgotten_while_its_cluster_answers_with_a_refusal(new_product):
+    product = new_product()
+    product.ingest(*workspace("acme", "otters"))
+    old, _ = (product.build("lexical").build for _ in range(2))
+    product.builds.update(old, cluster=product.builds.get(old).cluster.replace("http:", "https:"))
+    with pytest.raises(SearchError, match="still there"):
+        forget_build(product.home, old)
+    assert product.builds.get(old).state == "abandoned"
 
 
 def test_a_mistyped_workspace_erases_nothing(new_product):

@@ -33,13 +33,14 @@ class ModelTokenizer:
             self._pieces = PieceIndex.open(folder)
         self._loaded: Tokenizer | None = None
         self._loading = threading.Lock()
-        self._counts: dict[int, int] = {}
+        self._counts: dict[tuple[int, int], int] = {}
 
     def count(self, texts: Sequence[str]) -> list[int]:
         """Remembers recent counts, since an edit leaves most blocks and chunks of its page as they were."""
         if len(self._counts) > _REMEMBERED_COUNTS:
             self._counts = {}
-        counts, keys = self._counts, list(map(hash, texts))
+        # The hash is of a string's bytes in memory, which two narrow characters may share with a wide one.
+        counts, keys = self._counts, [(len(text), hash(text)) for text in texts]
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in counts}
         for batch in batched(new, 1024):
             inputs = [encodable(new[key]) for key in batch]

@@ -65,6 +65,7 @@ def test_the_tokenizer_neither_pads_nor_truncates(home):
     assert (tokenizer.window, tokenizer.overhead) == (256, 2)
     assert tokenizer.count(["", "word", "word " * 1000]) == [0, 1, 1000]
     assert tokenizer.count(["two words", "word", "two words", ""]) == [2, 1, 2, 0]
+    assert tokenizer.count(["-N", "中"]) == [2, 1]
 
 
 def test_a_prepared_model_needs_no_torch_and_no_hub(home, embedder):

@@ -1,15 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV := .tools/bin/uv
 
 .PHONY: install demo test test-slow soak bench lint lock
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
-	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
-	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode -r requirements.lock
-	$(BIN)/uv pip install --python $(BIN)/python --no-deps -e .
+$(UV):
+	$(PYTHON) -m venv .tools && .tools/bin/python -m pip install --quiet uv
+
+# uv finds the Python that .python-version names, or fetches it.
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --clear .venv
+
+.venv/installed: .venv/pyvenv.cfg pyproject.toml requirements.lock
+	$(UV) pip install --python $(BIN)/python --compile-bytecode -r requirements.lock
+	$(UV) pip install --python $(BIN)/python --no-deps -e .
 	touch $@
 
 demo: install
@@ -31,9 +37,9 @@ bench: .venv/peers
 
 # The peers stay out of the product's environment.
 .venv/peers: .venv/installed benchmarks/requirements.txt
-	$(BIN)/uv pip install --python $(BIN)/python --target $@ -c requirements.lock -r benchmarks/requirements.txt
+	$(UV) pip install --python $(BIN)/python --target $@ -c requirements.lock -r benchmarks/requirements.txt
 	@# NLTK reads no file that is a hard link, and this package holds its data.
-	$(BIN)/uv pip install --python $(BIN)/python --target $@ --no-deps --reinstall --link-mode copy llama-index-core
+	$(UV) pip install --python $(BIN)/python --target $@ --no-deps --reinstall --link-mode copy llama-index-core
 	touch $@
 
 lint: install
@@ -43,5 +49,5 @@ lint: install
 	$(BIN)/lint-imports
 
 lock: install
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	$(UV) pip compile pyproject.toml --extra dev --universal --upgrade \
 		--no-header --no-annotate --quiet -o requirements.lock

@@ -67,4 +67,4 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     cells.insert(1, ["-" * width for width in widths])
     print(f"\n{title} ({processor_name()})\n")
     for row in cells:
-        print("|", " | ".join(map(str.ljust, row, widths)), "|", flush=True)
+        print("|", " | ".join(map(str.ljust, row, widths, strict=True)), "|", flush=True)

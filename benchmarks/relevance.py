@@ -53,7 +53,7 @@ class DataSet(NamedTuple):
     grades: list[dict[str, int]]
 
     @classmethod
-    def load(cls, name: str, every: int) -> "DataSet":
+    def load(cls, name: str, every: int) -> DataSet:
         folder = data_folder() / "qrels" / name
         documents, queries = (
             [orjson.loads(line) for line in (folder / file).read_bytes().splitlines()]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count
+from itertools import batched, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -21,7 +21,6 @@ from benchmarks.common import print_table, prose_lines
 from notion_search_assets.lake.generator import generate_records
 from notion_search_assets.lexical.builds import Builds
 from notion_search_assets.lexical.steps import in_threads
-from notion_search_assets.model.batches import batched
 
 NAME, SHARDS, WORKSPACES, FILES = "blocks", 4, 200, 16
 MAPPINGS = {

@@ -1,6 +1,6 @@
 # One image for the commands, Dagster, the Spark workers and Ray. Build it from the project's root:
 #   docker build -f infra/Dockerfile -t notion-search .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # pycld2 is compiled on some platforms, and Spark's scripts call ps.
 RUN apt-get update && apt-get install --yes --no-install-recommends g++ procps && rm -r /var/lib/apt/lists/*

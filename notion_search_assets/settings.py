@@ -95,7 +95,7 @@ class TurbopufferSettings(Section):
     prefix: str = Field("notion-search", pattern=r"^[A-Za-z0-9_-]{1,40}$")
 
     @model_validator(mode="after")
-    def _is_whole(self) -> "TurbopufferSettings":
+    def _is_whole(self) -> TurbopufferSettings:
         if bool(self.api_key) != bool(self.region or self.base_url) or (self.region and self.base_url):
             raise ValueError("turbopuffer needs an api_key, and either a region or a base_url")
         return self
@@ -122,7 +122,7 @@ class RowsSettings(Section):
     deleted_column: str = "__deleted"
 
     @model_validator(mode="after")
-    def _topics_have_a_function(self) -> "RowsSettings":
+    def _topics_have_a_function(self) -> RowsSettings:
         if self.topics and not self.function:
             raise ValueError("rows.topics needs rows.function")
         return self
@@ -172,7 +172,7 @@ class EngineSettings(Cluster):
     """Credentials for clusters that hold earlier builds, during a move to a new one."""
 
     @model_validator(mode="after")
-    def _own_node_has_folders(self) -> "EngineSettings":
+    def _own_node_has_folders(self) -> EngineSettings:
         if not self.url and (self.snapshots or "").startswith("s3://"):
             raise ValueError("the product's own node has no S3 plugin, so engine.snapshots needs engine.url")
         return self

@@ -93,7 +93,7 @@ def verify(
         raise typer.Exit(1)
 
 
-def _first_build(home: "Home") -> dict[str, int]:
+def _first_build(home: Home) -> dict[str, int]:
     """Changes need indices to go into. Returns what building them cost."""
     from notion_search_assets.lake.store import Lake
     from notion_search_assets.workflows.intake import needs_first_build

@@ -55,7 +55,7 @@ def search(
         print_hits(hits)
 
 
-def print_hits(hits: Sequence["Hit"]) -> None:
+def print_hits(hits: Sequence[Hit]) -> None:
     for rank, hit in enumerate(hits, 1):
         title = typer.style(printable(hit.title) or "Untitled", bold=True)
         typer.echo(f"{rank:2}. {title}  {typer.style(printable(hit.source), dim=True)}")
@@ -65,7 +65,7 @@ def print_hits(hits: Sequence["Hit"]) -> None:
         say("No pages found.")
 
 
-def _highlighted(hit: "Hit") -> str:
+def _highlighted(hit: Hit) -> str:
     parts, done = [], 0
     for start, end in hit.highlights:
         parts += [

@@ -21,14 +21,14 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON value. Progre
 _UNSAFE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def open_home() -> "Home":
+def open_home() -> Home:
     from notion_search_assets.settings import load_settings
     from notion_search_assets.storage.home import Home
 
     return Home(load_settings())
 
 
-def lazy_spark(home: "Home") -> "Spark":
+def lazy_spark(home: Home) -> Spark:
     from notion_search_assets.services.spark import spark_session
 
     return cache(lambda: spark_session(home))

@@ -17,7 +17,7 @@ def table(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
     )
 
 
-def check_result(result: CheckResult, report: "Location | None" = None) -> dg.AssetCheckResult:
+def check_result(result: CheckResult, report: Location | None = None) -> dg.AssetCheckResult:
     metadata: dict[str, Any] = dict(result.numbers)
     if report:
         metadata["report"] = dg.MetadataValue.path(str(report))

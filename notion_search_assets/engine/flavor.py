@@ -34,7 +34,7 @@ class Flavor(NamedTuple):
         """What a repository needs to keep each shard at `indices/<index id>/<shard>`."""
         return {"shard_path_type": "FIXED"} if self.name == "opensearch" else {}
 
-    def can_restore(self, builder: "Flavor") -> bool:
+    def can_restore(self, builder: Flavor) -> bool:
         """An engine reads its own snapshots, from no newer a version and at most one major version back."""
         return (
             self.name == builder.name

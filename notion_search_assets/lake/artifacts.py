@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import ClassVar, Generic, TypeVar
+from itertools import batched
+from typing import ClassVar
 
 import sqlalchemy as sa
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.storage.files import listing, remove_files
 from notion_search_assets.storage.home import Home
 from notion_search_assets.storage.manifests import Manifest
@@ -31,10 +31,7 @@ class Artifact(Manifest):
     def parts(self) -> Sequence[Slice]: ...
 
 
-A = TypeVar("A", bound=Artifact)
-
-
-class Catalog(Generic[A]):
+class Catalog[A: Artifact]:
     def __init__(self, home: Home, kind: type[A]) -> None:
         self._root, self._kind = home.artifacts, kind
         self._database = home.database()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial, reduce
-from itertools import groupby
+from itertools import batched, groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,6 @@ from notion_search_assets.lake.manifest import LakeFile, LakeManifest
 from notion_search_assets.lake.metadata_cache import CachedWorkspace, cache_workspace
 from notion_search_assets.lake.store import Lake
 from notion_search_assets.lake.tables import Tables
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.model.records import Record
 from notion_search_assets.storage.files import Location
@@ -29,7 +28,7 @@ _MOST_READERS = 256
 
 
 def fill_cache(
-    home: Home, spark: "SparkSession", manifest: LakeManifest, workspaces: Iterable[str]
+    home: Home, spark: SparkSession, manifest: LakeManifest, workspaces: Iterable[str]
 ) -> list[CachedWorkspace]:
     wanted = set(workspaces)
     tasks = min(len(wanted), 1 + sum(map(manifest.record_count, wanted)) // _RECORDS_PER_TASK)
@@ -45,9 +44,7 @@ def fill_cache(
     return [CachedWorkspace.from_json(bytes(row.receipt), "A task's receipt") for row in receipts]
 
 
-def _read(
-    home: Home, lake: Lake, spark: "SparkSession", manifest: LakeManifest, wanted: set[str]
-) -> "DataFrame":
+def _read(home: Home, lake: Lake, spark: SparkSession, manifest: LakeManifest, wanted: set[str]) -> DataFrame:
     files = [file for file in manifest.files if not wanted.isdisjoint(file.workspaces)]
     lake.require_intact(files)
     if lake.tables:
@@ -66,7 +63,7 @@ def _read(
     return records.join(names.hint("broadcast"), "space_id", "semi")
 
 
-def _load(home: Home, lake: Lake, spark: "SparkSession", files: list[LakeFile], format: str) -> "DataFrame":
+def _load(home: Home, lake: Lake, spark: SparkSession, files: list[LakeFile], format: str) -> DataFrame:
     from pyspark.errors import AnalysisException
 
     paths = [_literal(hadoop_path(lake.path(file))) for file in files if file.format == format]
@@ -84,8 +81,8 @@ def _load(home: Home, lake: Lake, spark: "SparkSession", files: list[LakeFile], 
 
 
 def _read_tables(
-    tables: Tables, paths: list[Location], wanted: set[str], batches: Iterable["pa.RecordBatch"]
-) -> Iterator["pa.RecordBatch"]:
+    tables: Tables, paths: list[Location], wanted: set[str], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
     import pyarrow as pa
 
     schema = pa.schema({name: pa.int64() if name == "seq" else pa.string() for name in Record._fields})
@@ -101,14 +98,14 @@ def _literal(path: str) -> str:
 
 
 def _cache_partition(
-    home: Home, checked: bool, batches: Iterable["pa.RecordBatch"]
-) -> Iterator["pa.RecordBatch"]:
+    home: Home, checked: bool, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
     import pyarrow as pa
 
     rows = (
         record
         for batch in batches
-        for record in map(Record, *(batch.column(name).to_pylist() for name in Record._fields))
+        for record in map(Record, *(batch.column(name).to_pylist() for name in Record._fields), strict=True)
     )
     with SliceWriter(home.artifacts, CachedWorkspace.STAGE) as writer:
         receipts = [

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import batched
 from typing import TYPE_CHECKING, ClassVar
 
 from notion_search_assets.lake.artifacts import Artifact
 from notion_search_assets.lake.extensions import load_extensions
 from notion_search_assets.lake.metadata_cache import CachedWorkspace
 from notion_search_assets.lake.resolve import page_from_line
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.documents import page_documents
 from notion_search_assets.model.envelope import SNAPSHOT_VERSION, Document
 from notion_search_assets.model.ids import safe_name
@@ -33,7 +33,7 @@ class WorkspaceDocuments(Artifact):
 
 
 def write_documents(
-    home: Home, spark: "SparkSession", caches: Sequence[CachedWorkspace]
+    home: Home, spark: SparkSession, caches: Sequence[CachedWorkspace]
 ) -> dict[str, WorkspaceDocuments]:
     parts = [(cache.workspace, part) for cache in caches for part in cache.slices]
     tasks = 1 + sum(part.length for _, part in parts) // _BYTES_PER_TASK

@@ -91,11 +91,11 @@ class LakeManifest(Manifest):
     def highest_seq(self, workspace: str) -> int:
         return max((holding.highest_seq for holding in self.holdings(workspace)), default=0)
 
-    def only(self, workspaces: Collection[str]) -> "LakeManifest":
+    def only(self, workspaces: Collection[str]) -> LakeManifest:
         narrowed = self.without(self.by_workspace.keys() - workspaces)
         return LakeManifest(files=tuple(file for file in narrowed.files if file.workspaces))
 
-    def without(self, workspaces: Set[str]) -> "LakeManifest":
+    def without(self, workspaces: Set[str]) -> LakeManifest:
         if not workspaces or workspaces.isdisjoint(self.by_workspace):
             return self
 

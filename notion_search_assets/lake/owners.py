@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import batched
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from notion_search_assets.lake.manifest import LakeFile, LakeManifest
 from notion_search_assets.lake.store import Lake
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.records import Key, Record
 from notion_search_assets.storage.home import Home
 from notion_search_assets.storage.statements import insert

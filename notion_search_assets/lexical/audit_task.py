@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ from notion_search_assets.lexical.content import content_digest, shaper
 from notion_search_assets.lexical.definition import Family, Part
 from notion_search_assets.lexical.faults import Fault, Kind
 from notion_search_assets.lexical.marks import Marks
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.envelope import SNAPSHOT_VERSION, TOMBSTONE_FIELD, cut_line
 from notion_search_assets.storage.files import Location
 from notion_search_assets.storage.slices import Slice
@@ -116,7 +116,7 @@ def _digest(family: Family, id_: str, routing: str | None, source: Any) -> int:
     )
 
 
-def _pages(engine: Engine, index: str, group: ShardGroup) -> Iterator[list[RawHit]]:
+def _pages(engine: Engine, index: str, group: ShardGroup) -> Iterator[Sequence[RawHit]]:
     slices = group.slices()
     mean_bytes = 1 + sum(part.length for part in slices) // max(1, sum(part.count for part in slices))
     size = min(max(_PAGE_BYTES // mean_bytes, _PAGE_DOCUMENTS.start), _PAGE_DOCUMENTS.stop)

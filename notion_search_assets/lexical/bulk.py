@@ -71,7 +71,7 @@ def takes_all(engine: Engine, index: str, lines: Sequence[bytes]) -> bool:
         parts += (b'{"index":{"version_type":"external","_', head[2:], b"}}\n", source[:-1], b"\n")
     try:
         answer = engine.bulk(index=index, operations=b"".join(parts), filter_path="errors")  # type: ignore[arg-type]
-    except (ApiError, TransportError):
+    except ApiError, TransportError:
         return False
     return not answer["errors"]
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import batched
 from typing import ClassVar
 
 from notion_search_assets.engine.client import Engine, scan
@@ -21,7 +22,6 @@ from notion_search_assets.lexical.outside_writes import Indices
 from notion_search_assets.lexical.restore import checked_faults
 from notion_search_assets.lexical.steps import StepManifest, missing_step, step
 from notion_search_assets.lexical.writer import IndexWriter
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.storage.home import Home
 

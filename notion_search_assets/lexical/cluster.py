@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import batched
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,7 +17,6 @@ from notion_search_assets.engine.client import (
     connect,
     explained_failures,
 )
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.services.opensearch import ensure_engine
 from notion_search_assets.settings import Cluster
@@ -82,7 +82,7 @@ def patient(engine: Engine) -> Engine:
     return engine.options(request_timeout=_LONG_SECONDS, max_retries=0)
 
 
-def in_urls(names: Sequence[str]) -> Iterator[list[str]]:
+def in_urls(names: Sequence[str]) -> Iterator[Sequence[str]]:
     return batched(names, _NAMES_PER_URL)
 
 

@@ -22,7 +22,7 @@ _MAX_FIELDS = 10_000
 class _Shape(NamedTuple):
     """A mapped field. Only an object has `fields`, and it takes unmapped ones if it is `open`."""
 
-    fields: dict[str, "_Shape"]
+    fields: dict[str, _Shape]
     open: bool
 
 

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 import xxhash
@@ -26,9 +26,6 @@ class Receipt(Manifest):
 
     def files_in(self, folder: str) -> list[str]:
         return [name.removeprefix(f"{folder}/") for name in self.files if name.startswith(f"{folder}/")]
-
-
-R = TypeVar("R", bound=Receipt)
 
 
 def output_key(build: Build, *inputs: Any) -> str:
@@ -61,7 +58,7 @@ class Outputs:
     def folder(self, key: str) -> Location:
         return self._outputs / key
 
-    def receipt(self, key: str, kind: type[R]) -> R | None:
+    def receipt[R: Receipt](self, key: str, kind: type[R]) -> R | None:
         """That of a finished output whose files are all there."""
         folder = self.folder(key)
         receipt = kind.load(folder / _RECEIPT)

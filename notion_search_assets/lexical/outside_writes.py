@@ -3,12 +3,12 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from typing import Any, NamedTuple
 
 from notion_search_assets.engine.client import Engine, scan
 from notion_search_assets.lexical.cluster import in_urls, refresh_indices
 from notion_search_assets.lexical.marks import Marks, changes
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.envelope import TOMBSTONE_FIELD
 
 PATIENCE_SECONDS = 10.0

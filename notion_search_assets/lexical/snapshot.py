@@ -109,7 +109,7 @@ def write_snapshot(home: Home, spark: Spark, build: Build) -> SnapshotManifest:
         return SnapshotManifest(digest=plan_digest(plan), shards=tuple(shards)).store(home, build)
 
 
-def _build(home: Home, spark: "SparkSession", build: Build, shards: Sequence[ShardInput]) -> None:
+def _build(home: Home, spark: SparkSession, build: Build, shards: Sequence[ShardInput]) -> None:
     context, cores = spark.sparkContext, 1
     if str(context.master).startswith("local"):
         # A builder for each core would only repeat the warm-up of its JVM, and its heap.

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from notion_search_assets.lexical.builds import Build, Builds
 from notion_search_assets.model.errors import SearchError, messages_in
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 
 STEPS_LOCK = "lexical-steps"
 _DISK_ERROR = re.compile(r"^(?:OSError|PermissionError): (.+)$", re.MULTILINE)
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class StepManifest(Manifest):
@@ -59,7 +56,7 @@ def step(home: Home, build: Build) -> Iterator[Build]:
         yield Builds(home).update(build.id)
 
 
-def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def in_threads[T, R](function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """`map`, which draws `items` on the caller's thread and only as fast as they are dealt with."""
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[R]] = deque()
@@ -70,8 +67,8 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> 
         yield from (future.result() for future in running)
 
 
-def run_on_spark(
-    home: Home, spark: "SparkSession", function: Callable[[T], R], items: Sequence[T], cores: int = 1
+def run_on_spark[T, R](
+    home: Home, spark: SparkSession, function: Callable[[T], R], items: Sequence[T], cores: int = 1
 ) -> list[R]:
     """One task for each item, started in order. Tasks raise, so that Spark can try them again elsewhere."""
     from py4j.protocol import Py4JJavaError

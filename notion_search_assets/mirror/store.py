@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import batched
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,7 +14,6 @@ from notion_search_assets.lake.manifest import LakeManifest
 from notion_search_assets.lake.store import Lake
 from notion_search_assets.mirror.tables import changes, cursors, identity, metadata, records, workspaces
 from notion_search_assets.mirror.view import View
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.fan_out import Affected, affected_by
 from notion_search_assets.model.records import Key, Record, is_id, latest_copies
 from notion_search_assets.model.tree import node_of
@@ -110,7 +110,7 @@ class Mirror:
             return connection.scalar(_column_query(column), {"workspace": workspace})
 
     @contextmanager
-    def _changing(self, workspace: str, lake: LakeManifest, above: int = 0) -> Iterator["_Change"]:
+    def _changing(self, workspace: str, lake: LakeManifest, above: int = 0) -> Iterator[_Change]:
         with self._database.write(workspace) as connection:
             if workspace in self.lake.erased:
                 raise WorkspaceErased(workspace)

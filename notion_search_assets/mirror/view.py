@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from itertools import batched
 from typing import Any, cast
 
 import orjson
 import sqlalchemy as sa
 
 from notion_search_assets.mirror.tables import changes, cursors, records, workspaces
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.fan_out import Affected
 from notion_search_assets.model.lookup import Child, owning_pages, read_pages
 from notion_search_assets.model.pages import Page
@@ -120,7 +120,7 @@ class View:
                 older.setdefault((table, id), None)
         return older
 
-    def _streamed(self, query: sa.Executable, **parameters: Any) -> "sa.Result[*tuple[Any, ...]]":
+    def _streamed(self, query: sa.Executable, **parameters: Any) -> sa.Result[*tuple[Any, ...]]:
         return self._connection.execute(query, parameters, execution_options=STREAMED)
 
     def _by_key(self, query: sa.Executable, keys: Iterable[Key]) -> Iterator[Sequence[Any]]:

@@ -1,20 +1,9 @@
 """Bounded batches of a stream."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """`itertools.batched`, which Python 3.11 lacks."""
-    stream = iter(items)
-    while batch := list(islice(stream, size)):
-        yield batch
-
-
-def batched_by_size(items: Iterable[T], limit: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:
+def batched_by_size[T](items: Iterable[T], limit: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:
     """Each batch ends with the item that brings it to the limit."""
     batch, size = [], 0
     for item in items:

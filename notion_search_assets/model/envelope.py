@@ -35,7 +35,7 @@ class Document(NamedTuple):
         )
 
     @classmethod
-    def from_json(cls, line: bytes) -> "Document":
+    def from_json(cls, line: bytes) -> Document:
         """Reads a line that `to_json` wrote."""
         return cls(**orjson.loads(line))
 

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import batched
 from typing import NamedTuple
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.block_text import column_order, schema_of, user_name
 from notion_search_assets.model.documents import page_writes
 from notion_search_assets.model.envelope import Document

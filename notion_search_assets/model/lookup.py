@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from itertools import batched
 from typing import NamedTuple, Protocol
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.pages import Page, PageContext, page_context, render_page
 from notion_search_assets.model.records import Key, Record, Value
 from notion_search_assets.model.rich_text import mentioned_users

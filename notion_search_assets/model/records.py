@@ -65,7 +65,7 @@ class Record(NamedTuple):
         content = 0 if self.value is None else xxhash.xxh64_intdigest(_canonical(self.parsed()))
         return (self.seq, self.value is None, content)
 
-    def beats(self, other: "Record") -> bool:
+    def beats(self, other: Record) -> bool:
         if self.seq != other.seq:
             return self.seq > other.seq
         return self.value != other.value and self.rank() > other.rank()

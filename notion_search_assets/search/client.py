@@ -117,7 +117,7 @@ class SearchClient:
         self.close()
 
     @cached_property
-    def _semantic(self) -> "SemanticSearch":
+    def _semantic(self) -> SemanticSearch:
         from notion_search_assets.search.semantic import SemanticSearch
 
         return SemanticSearch(self._home)

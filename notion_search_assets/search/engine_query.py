@@ -78,7 +78,7 @@ def page_query(query: Query, scope: Scope, mappings: Mapping[str, Any]) -> Claus
     ranking = [
         {
             "dis_max": {
-                "queries": list(map(match, bodies, bodies.values())),
+                "queries": list(map(match, bodies, bodies.values(), strict=True)),
                 "tie_breaker": _OTHER_ANALYSES_WEIGHT,
             }
         },

@@ -54,7 +54,7 @@ class KeywordSearch:
     def _hits(self, scope: Scope, body: dict[str, Any]) -> list[dict[str, Any]]:
         try:
             response = self._request(scope, body)
-        except (ApiError, TransportError):
+        except ApiError, TransportError:
             # Another build may have begun to serve, and this one been removed, since the target was read.
             self._target = read_target(self._home) or self._target
             with explained(self._target.engine, "search"):

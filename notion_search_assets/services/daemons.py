@@ -62,7 +62,7 @@ class Daemon:
         self._record = home.services / f"{name}.json"
 
     @classmethod
-    def recorded(cls, home: Home, pattern: str = "*") -> list["Daemon"]:
+    def recorded(cls, home: Home, pattern: str = "*") -> list[Daemon]:
         return [cls(home, path.stem) for path in sorted(home.services.glob(f"{pattern}.json"))]
 
     def running(self) -> Running | None:

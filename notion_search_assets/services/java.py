@@ -18,9 +18,9 @@ LATE_OPTIMIZATION = (
 
 def runtime(home: Home) -> Path:
     return conda_packages(
-        home.settings.cache / f"jdk-21-opensearch-{OPENSEARCH_VERSION}",
-        f"Java 21 and OpenSearch {OPENSEARCH_VERSION}",
-        ["openjdk 21.*", f"opensearch =={OPENSEARCH_VERSION}"],
+        home.settings.cache / f"jdk-25-opensearch-{OPENSEARCH_VERSION}",
+        f"Java 25 and OpenSearch {OPENSEARCH_VERSION}",
+        ["openjdk 25.*", f"opensearch =={OPENSEARCH_VERSION}"],
     )
 
 

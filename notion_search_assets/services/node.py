@@ -100,6 +100,6 @@ def _has_opened_indices(port: int) -> bool:
         with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=60)) as connection:
             connection.request("GET", path)
             health = json.load(connection.getresponse())
-    except (OSError, http.client.HTTPException):
+    except OSError, http.client.HTTPException:
         return False
     return bool(health.get("initializing_shards") == 0)

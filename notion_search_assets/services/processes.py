@@ -15,7 +15,7 @@ class ProcessId(NamedTuple):
     arguments: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, pid: int, arguments: tuple[str, ...] = ()) -> "ProcessId":
+    def of(cls, pid: int, arguments: tuple[str, ...] = ()) -> ProcessId:
         return cls(pid, psutil.Process(pid).create_time(), arguments)
 
     def is_alive(self) -> bool:

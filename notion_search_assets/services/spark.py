@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import psutil
 import xxhash
@@ -23,7 +23,7 @@ from notion_search_assets.storage.home import Home
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-Spark: TypeAlias = Callable[[], "SparkSession"]
+type Spark = Callable[[], SparkSession]
 """Gives the session, so that work which needs none starts none."""
 
 _VERSION = "4.3.0"
@@ -116,7 +116,7 @@ def s3a_jars(home: Home) -> Path:
     return maven_jars(home.settings.cache / f"s3a-{_S3A_VERSION}", "S3A, 690 MB", _S3A)
 
 
-def spark_session(home: Home) -> "SparkSession":
+def spark_session(home: Home) -> SparkSession:
     """This process's session, started if there is none."""
     from pyspark.sql import SparkSession
 

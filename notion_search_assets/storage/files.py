@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self
 
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.settings import Aws
@@ -17,8 +17,7 @@ from notion_search_assets.storage.extras import require_extra
 if TYPE_CHECKING:
     from upath import UPath
 
-Location: TypeAlias = "Path | UPath"
-T = TypeVar("T")
+type Location = Path | UPath
 
 # Each transfer holds one part in memory.
 _TRANSFERS_AT_ONCE = 8
@@ -269,7 +268,7 @@ def _remove(path: Location) -> None:
             path.fs.rm_file(path.path)
 
 
-def _in_parallel(work: Callable[[T], None], items: Sequence[T]) -> None:
+def _in_parallel[T](work: Callable[[T], None], items: Sequence[T]) -> None:
     threads = ThreadPoolExecutor(_TRANSFERS_AT_ONCE)
     try:
         list(threads.map(work, items))

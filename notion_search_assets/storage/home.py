@@ -76,14 +76,14 @@ class Home:
         return locate(text, self.settings.s3)
 
     @cached_property
-    def postgres(self) -> "Postgres | None":
+    def postgres(self) -> Postgres | None:
         if (url := self.settings.storage.database_url) is None:
             return None
         from notion_search_assets.storage.postgres import Postgres
 
         return Postgres(url)
 
-    def database(self, name: str = "state") -> "Database":
+    def database(self, name: str = "state") -> Database:
         with self._opening:
             if name not in self._databases:
                 self._databases[name] = self._open_database(name)
@@ -126,7 +126,7 @@ class Home:
         for database in self._databases.values():
             database.close()
 
-    def _open_database(self, name: str) -> "Database":
+    def _open_database(self, name: str) -> Database:
         if self.postgres:
             from notion_search_assets.storage.postgres import PostgresDatabase
 

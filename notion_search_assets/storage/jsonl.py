@@ -5,7 +5,6 @@ import gzip
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import orjson
 
@@ -14,8 +13,6 @@ from notion_search_assets.storage.files import Location, demand_listable, is_mar
 
 MAX_LINE_BYTES = 100 * 2**20
 """The engine's own default limit for a request."""
-
-T = TypeVar("T")
 
 
 def input_files(path: Location) -> list[Location]:
@@ -30,7 +27,7 @@ def input_files(path: Location) -> list[Location]:
     return [path / name for name in names if not any(map(is_marker, name.split("/")))]
 
 
-def parse_lines(path: Location, parse: Callable[[bytes], T], remedy: str) -> Iterator[tuple[int, T]]:
+def parse_lines[T](path: Location, parse: Callable[[bytes], T], remedy: str) -> Iterator[tuple[int, T]]:
     """Each line's number and what `parse` makes of it. Its `ValueError` is reported with the place."""
     number = 0
     try:

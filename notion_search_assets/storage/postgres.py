@@ -32,7 +32,7 @@ class Postgres:
         require_extra("postgres")
         try:
             url = sa.make_url(secret_url.get_secret_value())
-        except (sa.exc.ArgumentError, ValueError):
+        except sa.exc.ArgumentError, ValueError:
             url = None
         # An unescaped `@` leaves a part of the password in the address, which messages show.
         if (

@@ -3,16 +3,14 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _SECONDS = 10
 
 
-def reported(items: Iterable[T], message: str) -> Iterator[T]:
+def reported[T](items: Iterable[T], message: str) -> Iterator[T]:
     """`message` has a `%s` for how many are done."""
     last = time.monotonic()
     for done, item in enumerate(items):

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
@@ -21,7 +21,6 @@ from notion_search_assets.storage.home import Home
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 PATIENCE_SECONDS = 30.0
 """How long an outage may last before it becomes an error, unless the caller says otherwise."""
@@ -67,7 +66,7 @@ def is_passing(error: KafkaError) -> bool:
     return error.retriable() or error.code() in _PASSING
 
 
-def answer(request: "Future[T]") -> T:
+def answer[T](request: Future[T]) -> T:
     """The result of an admin request, whose own timeout does not always fire."""
     try:
         return request.result(REQUEST_SECONDS + 1)
@@ -90,7 +89,7 @@ class Connection:
         self._has_answered = False
         self.admin = self.client(AdminClient)
 
-    def client(
+    def client[T](
         self,
         kind: Callable[[dict[str, Any]], T],
         tuning: dict[str, Any] | None = None,
@@ -110,7 +109,7 @@ class Connection:
                 f"The setting kafka.client is wrong: {self._hide(error.args[0].str())}"
             ) from None
 
-    def retry(self, request: Callable[[], T]) -> T:
+    def retry[T](self, request: Callable[[], T]) -> T:
         """The result of `request`, which is repeated through an outage."""
         began = time.monotonic()
         reported = False

@@ -70,18 +70,18 @@ class Topic:
         connection.retry(self._create_if_absent)
 
     @classmethod
-    def of_changes(cls, connection: Connection) -> "Topic":
+    def of_changes(cls, connection: Connection) -> Topic:
         settings = connection.settings
         return cls(connection, settings.topic, settings.partitions, settings.group)
 
     @classmethod
-    def all_consumed(cls, connection: Connection) -> list["Topic"]:
+    def all_consumed(cls, connection: Connection) -> list[Topic]:
         """The user's own topics if there are any, and otherwise the product's."""
         theirs = [cls(connection, name, None, connection.settings.group) for name in connection.row_topics]
         return theirs or [cls.of_changes(connection)]
 
     @classmethod
-    def of_dead_letters(cls, connection: Connection) -> "Topic":
+    def of_dead_letters(cls, connection: Connection) -> Topic:
         settings = connection.settings
         return cls(connection, settings.dead_letter_topic, 1, f"{settings.group}.dead-letters")
 

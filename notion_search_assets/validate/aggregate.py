@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from notion_search_assets.model.shrinkage import ORDINARY_LOSS
 from notion_search_assets.model.wording import counted
@@ -14,7 +14,6 @@ AGGREGATE = "aggregate"
 
 Counts = Counter[Group]
 Accounts = Mapping[str, Accounting]
-Key = TypeVar("Key", bound=Hashable)
 
 _ALL = "(all)"
 _NO_ACCOUNT = Accounting(workspace="")
@@ -52,7 +51,7 @@ class Fault(NamedTuple):
         return f"{self.problem} ({where}expected {self.expected:,}, found {self.found:,})."
 
 
-def tally(counts: Counts, key: Callable[[Group], Key]) -> Counter[Key]:
+def tally[Key: Hashable](counts: Counts, key: Callable[[Group], Key]) -> Counter[Key]:
     total: Counter[Key] = Counter()
     for group, count in counts.items():
         total[key(group)] += count

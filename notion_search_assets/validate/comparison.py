@@ -87,7 +87,7 @@ class Comparison:
         for group, count in cancelled.items():
             self.identical[group.type] += count
 
-    def masking(self, accepted: Iterable[AcceptedDifference]) -> "Comparison":
+    def masking(self, accepted: Iterable[AcceptedDifference]) -> Comparison:
         """The same comparison, in which documents that differ only in accepted ways are identical."""
         new, old = ([catalog.slice for catalog in side] for side in self._sides)
         rule = self._question.rule._replace(masked=tuple(accepted))

@@ -52,7 +52,7 @@ class Difference(NamedTuple):
         if unicodedata.normalize("NFC", new) == unicodedata.normalize("NFC", old):
             # They would look the same.
             new, old = (text.encode("ascii", "backslashreplace").decode() for text in (new, old))
-        shared = sum(1 for _ in takewhile(bool, map(eq, new, old)))
+        shared = sum(1 for _ in takewhile(bool, map(eq, new, old, strict=False)))
         start = max(0, shared - _LEAD_IN) if max(len(new), len(old)) > _EXCERPT else 0
         return _cut(new, start), _cut(old, start)
 

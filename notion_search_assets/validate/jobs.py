@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.services.spark import Spark
 from notion_search_assets.storage.collector import collect_rarely
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
 _PARTITIONS_PER_CORE = 2
 
 
-def run_tasks(spark: Spark, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+def run_tasks[Task, Result](
+    spark: Spark, function: Callable[[Task], Result], tasks: Sequence[Task]
+) -> list[Result]:
     """Results in the order of the tasks. With no tasks, Spark is not started."""
     if not tasks:
         return []
@@ -28,7 +26,7 @@ def run_tasks(spark: Spark, function: Callable[[Task], Result], tasks: Sequence[
     return results
 
 
-def _attempt(function: Callable[[Task], Result], task: Task) -> Result | SearchError:
+def _attempt[Task, Result](function: Callable[[Task], Result], task: Task) -> Result | SearchError:
     collect_rarely()
     # Raised in a task, the message would reach the user inside a Java stack trace.
     try:

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection
+from itertools import batched
 from typing import NamedTuple
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.pages import Page
 from notion_search_assets.vector.backends import Backends
 from notion_search_assets.vector.generations import Namespace

@@ -1,12 +1,12 @@
 """Vectors by workspace, model and text hash."""
 
 from collections.abc import Collection, Container, Iterator, Sequence
+from itertools import batched
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.storage.database import Database
 from notion_search_assets.storage.statements import among, insert_new
 from notion_search_assets.vector.embedding.protocol import Vectors

@@ -3,9 +3,8 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
-from itertools import accumulate
+from itertools import accumulate, batched
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.vector.chunks import Layout, hash_text
 from notion_search_assets.vector.embedding.protocol import ChunkTokenizer

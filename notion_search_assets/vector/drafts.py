@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from functools import partial
+from itertools import batched
 
 import numpy as np
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.vector.backends import Backends
 from notion_search_assets.vector.chunker import choose_layout

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import batched
 from typing import Any
 
 import boto3
@@ -13,7 +14,6 @@ import xxhash
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.settings import DynamoDbSettings
 from notion_search_assets.storage.manifests import require_format

@@ -60,7 +60,7 @@ class LanceStore:
         condition = _condition(principals, filters or Filters())
         try:
             return self._nearest(self._opened(namespace.name), vector, condition, limit)
-        except (OSError, RuntimeError, ValueError):
+        except OSError, RuntimeError, ValueError:
             # The table may be absent or made anew, or erasing removed the version that was being read.
             self._opened.cache_clear()
             with _explained(namespace):
@@ -79,7 +79,7 @@ class LanceStore:
         )
         # The index has only rough distances, and LanceDB's own refining would read each vector twice.
         columns, vectors = (found[name].to_pylist() for name in _MATCH_COLUMNS), _vectors(found)
-        matches = map(ChunkMatch, *columns, (vectors @ vector).tolist(), vectors)
+        matches = map(ChunkMatch, *columns, (vectors @ vector).tolist(), vectors, strict=True)
         return sorted(matches, key=lambda match: -match.score)
 
     def write(
@@ -255,7 +255,7 @@ def _literals(texts: Iterable[str]) -> str:
     return _SURROGATE.sub("\0", quoted)
 
 
-def _vectors(rows: "pa.Table | pa.RecordBatch") -> Vectors:
+def _vectors(rows: pa.Table | pa.RecordBatch) -> Vectors:
     import pyarrow.compute as pc
 
     column = rows["vector"]
@@ -263,16 +263,16 @@ def _vectors(rows: "pa.Table | pa.RecordBatch") -> Vectors:
     return flat.reshape(len(column), column.type.list_size)
 
 
-def _patch_table(patches: Mapping[str, Metadata]) -> "pa.Table":
+def _patch_table(patches: Mapping[str, Metadata]) -> pa.Table:
     import pyarrow as pa
 
     text, texts = pa.string(), pa.list_(pa.string())
     types = (text, texts, texts, text, text, texts, texts, pa.int64())
     columns = zip(*((id, *metadata) for id, metadata in patches.items()), strict=True)
-    return pa.table(list(map(pa.array, columns, types)), names=["id", *Metadata._fields])
+    return pa.table(list(map(pa.array, columns, types, strict=True)), names=["id", *Metadata._fields])
 
 
-def _row_table(rows: Sequence[Row]) -> "pa.Table":
+def _row_table(rows: Sequence[Row]) -> pa.Table:
     import pyarrow as pa
 
     vectors = np.stack([row.vector for row in rows])

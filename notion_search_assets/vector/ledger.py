@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from functools import lru_cache
+from itertools import batched
 from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.storage.database import Database
 from notion_search_assets.storage.manifests import require_format
 from notion_search_assets.storage.statements import among, upsert

@@ -1,13 +1,13 @@
 """One record for each page, saying what the vector store holds of it."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import batched
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 import orjson
 import sqlalchemy as sa
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.storage.database import Database
 from notion_search_assets.storage.statements import STREAMED, among, upsert
@@ -43,7 +43,7 @@ class PageState(NamedTuple):
         return orjson.dumps(self._replace(shelved=dict(self.shelved)), default=tuple)
 
     @classmethod
-    def from_json(cls, text: bytes) -> "PageState":
+    def from_json(cls, text: bytes) -> PageState:
         digest, revision, layout, entries, shelved = orjson.loads(text)
         entries = [Entry(id, text_hash, Metadata(*tupled(fields))) for id, text_hash, fields in entries]
         return cls(digest, revision, Layout(*tupled(layout)), entries, shelved)

@@ -1,8 +1,8 @@
 """The passes over a namespace that builds, syncs and repairs are made of."""
 
 from collections.abc import Callable
+from itertools import batched
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.lookup import owning_pages
 from notion_search_assets.vector.backends import Backends
 from notion_search_assets.vector.cost import Cost

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, groupby
+from itertools import batched, chain, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -14,7 +14,6 @@ import ray
 import xxhash
 
 from notion_search_assets.lake.metadata_cache import CachedWorkspace
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError, messages_in
 from notion_search_assets.services.reach import reach
 from notion_search_assets.storage.progress import reported
@@ -71,7 +70,7 @@ def onboard_on_ray(backends: Backends, caches: Sequence[CachedWorkspace], keys: 
     return cost
 
 
-def _pipeline(backends: Backends, tasks: list[list[Work]]) -> "ray.data.Dataset":
+def _pipeline(backends: Backends, tasks: list[list[Work]]) -> ray.data.Dataset:
     generation, resources = backends.configured, ray.cluster_resources()
     cpus = int(resources.get("CPU", 1))
     gpus = 0 if backends.home.settings.vector.device == "cpu" else int(resources.get("GPU", 0))

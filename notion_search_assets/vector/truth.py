@@ -1,9 +1,9 @@
 """A workspace's pages: from the mirror if it holds the workspace, and otherwise from the lake."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import batched
 from typing import NamedTuple
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.lookup import read_pages
 from notion_search_assets.model.pages import Page
 from notion_search_assets.model.tree import Fate

@@ -3,12 +3,12 @@
 from base64 import b64decode
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import batched
 from typing import Any
 
 import numpy as np
 import turbopuffer
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.settings import TurbopufferSettings
 from notion_search_assets.vector.chunks import Chunk, Metadata, hash_text

@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Callable, Collection, Mapping
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
-from notion_search_assets.lake.artifacts import A, Catalog
+from notion_search_assets.lake.artifacts import Artifact, Catalog
 from notion_search_assets.lake.cache_job import fill_cache
 from notion_search_assets.lake.document_job import WorkspaceDocuments, write_documents
 from notion_search_assets.lake.metadata_cache import CachedWorkspace
@@ -19,10 +19,7 @@ from notion_search_assets.workflows.plan import BuildPlan
 log = logging.getLogger(__name__)
 
 
-"""Called only when there is work, since the first call starts a JVM."""
-
-
-class Made(NamedTuple, Generic[A]):
+class Made[A: Artifact](NamedTuple):
     artifacts: dict[str, A]
     computed: int
 
@@ -64,7 +61,7 @@ def required_slices(home: Home, plan: BuildPlan) -> list[DocumentSlice]:
     return [part for made in documents.values() for part in made.slices]
 
 
-def _ensure(
+def _ensure[A: Artifact](
     catalog: Catalog[A], keys: Mapping[str, str], compute: Callable[[list[str]], dict[str, A]]
 ) -> Made[A]:
     found = catalog.find(keys)
@@ -76,7 +73,7 @@ def _ensure(
     return Made(found, len(missing))
 
 
-def _require(home: Home, kind: type[A], keys: Mapping[str, str]) -> dict[str, A]:
+def _require[A: Artifact](home: Home, kind: type[A], keys: Mapping[str, str]) -> dict[str, A]:
     found = Catalog(home, kind).find(keys)
     if missing := [workspace for workspace in keys if workspace not in found]:
         raise SearchError(

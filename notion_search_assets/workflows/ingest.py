@@ -40,7 +40,7 @@ class Ingested(NamedTuple):
     deleted_pages: int
     rejected: int
     rejections: list[Rejection]
-    quarantine: "Location | None"
+    quarantine: Location | None
 
 
 def ingest(

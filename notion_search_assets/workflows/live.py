@@ -4,14 +4,13 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import cache
-from itertools import chain
+from itertools import batched, chain
 
 from notion_search_assets.lake.extensions import load_extension
 from notion_search_assets.lexical.builds import Build, BuildRemoved, Builds
 from notion_search_assets.lexical.writer import IndexWriter
 from notion_search_assets.mirror.store import Mirror
 from notion_search_assets.mirror.view import View
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.envelope import Document
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.model.extensions import DocumentKind, Extension

@@ -62,7 +62,7 @@ class BuildPlan(Manifest):
     def document_keys(self, workspaces: Iterable[str]) -> dict[str, str]:
         return {name: _key(key, self.code.extensions) for name, key in self.cache_keys(workspaces).items()}
 
-    def makes_same_documents(self, other: "BuildPlan") -> bool:
+    def makes_same_documents(self, other: BuildPlan) -> bool:
         return self.document_keys(self.workspaces) == other.document_keys(other.workspaces)
 
 

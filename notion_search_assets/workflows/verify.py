@@ -3,13 +3,13 @@
 import logging
 from collections import defaultdict
 from contextlib import suppress
+from itertools import batched
 from typing import NamedTuple
 
 from notion_search_assets.lexical.builds import Build, Builds
 from notion_search_assets.lexical.faults import Drift
 from notion_search_assets.lexical.writer import IndexWriter
 from notion_search_assets.mirror.store import Mirror
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.services.spark import Spark
 from notion_search_assets.storage.home import Home
@@ -31,7 +31,7 @@ class Counts(NamedTuple):
     stale: int = 0
     extra: int = 0
 
-    def plus(self, other: "Counts") -> "Counts":
+    def plus(self, other: Counts) -> Counts:
         return Counts(*map(sum, zip(self, other, strict=True)))
 
     def __str__(self) -> str:

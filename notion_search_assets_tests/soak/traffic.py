@@ -66,7 +66,7 @@ class Traffic:
             try:
                 publish_records(self.home, records[:size])
                 records = records[size:]
-            except (SearchError, OSError):
+            except SearchError, OSError:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(1)
@@ -87,7 +87,7 @@ class Traffic:
                 try:
                     self.leaks += [(mode, id) for id in self._ask(client, mode) & revoked]
                     self.answers += 1
-                except (SearchError, OSError):
+                except SearchError, OSError:
                     continue  # No answer is no leak.
 
         stop = threading.Event()

@@ -31,7 +31,7 @@ class Table(NamedTuple):
     def title(self, row: Cells) -> str:
         return title_key(row.get(self.columns[0], ""))
 
-    def titled_like(self, titles: Collection[str]) -> "Table":
+    def titled_like(self, titles: Collection[str]) -> Table:
         """With the column that best matches the row pages' titles first. A view can put it anywhere."""
         matches = Counter(
             name for row in self.rows for name, cell in row.items() if title_key(cell) in titles

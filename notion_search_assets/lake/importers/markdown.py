@@ -82,7 +82,7 @@ def _front_matter(text: str) -> tuple[str | None, str, str]:
     found = _FRONT_MATTER.match(text)
     try:
         fields = found and yaml.load(found[1], yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+    except yaml.YAMLError, RecursionError, ValueError, OverflowError:
         return None, "", text
     if not found or not isinstance(fields, dict):
         return None, "", text

@@ -4,11 +4,10 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
-from itertools import chain, count
+from itertools import batched, chain, count
 
 import sqlalchemy as sa
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.storage.home import Home
 from notion_search_assets.storage.statements import insert_new

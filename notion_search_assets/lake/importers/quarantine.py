@@ -59,7 +59,7 @@ def erase_quarantined(home: Home) -> None:
 
 
 @contextmanager
-def open_quarantine(home: Home) -> Iterator["Quarantine"]:
+def open_quarantine(home: Home) -> Iterator[Quarantine]:
     with home.lock(_LOCK, "another ingest to finish"), closing(Quarantine(home)) as quarantine:
         remove_drafts(quarantine_folder(home))
         yield quarantine

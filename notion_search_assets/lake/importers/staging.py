@@ -29,7 +29,7 @@ class Staging:
         for table in ("held", "offered"):
             self._connection.execute(f"CREATE TABLE {table} ({_COPY}, numbered_here, UNIQUE ({_KEY}))")
 
-    def draft(self, workspace: str) -> "Draft":
+    def draft(self, workspace: str) -> Draft:
         if workspace not in self.drafts:
             number = len(self.drafts)
             copies = ((number, r.table, r.id, r.seq, r.value, False) for r in self._truth(workspace))

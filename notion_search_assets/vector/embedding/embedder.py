@@ -56,7 +56,7 @@ class ModelEmbedder:
             return True
         try:
             from_tokens = unit(runtime.embed_tokens(self.tokenizer.document_inputs(PROBE_DOCUMENTS)))
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except AttributeError, KeyError, TypeError, ValueError:
             return False
         cosines = (from_tokens * unit(runtime.embed(PROBE_DOCUMENTS, "document"))).sum(axis=1)
         return bool(cosines.min() > _SAME_COSINE)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import batched
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from notion_search_assets.lake.user_code import load_named
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.vector.embedding.protocol import Tokens, Vectors
 

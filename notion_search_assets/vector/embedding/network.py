@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.model.errors import SearchError
 from notion_search_assets.vector.embedding.prepared import Role
 from notion_search_assets.vector.embedding.protocol import Tokens, Vectors
@@ -82,7 +82,7 @@ class TorchRuntime:
         # Texts of like length share a batch, so that little is padding.
         order, parts = np.argsort(list(map(len, tokens))), []
         padding = self._network.tokenizer.pad_token_id or 0
-        for rows in batched(order, _TEXTS_PER_BATCH):
+        for rows in batched(order.tolist(), _TEXTS_PER_BATCH):
             ids = [torch.tensor(tokens[row], dtype=torch.long) for row in rows]
             features = {
                 "input_ids": torch.nn.utils.rnn.pad_sequence(ids, True, padding),

@@ -3,11 +3,11 @@
 import re
 import threading
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from notion_search_assets.model.batches import batched
 from notion_search_assets.vector.embedding.piece_index import PieceIndex
 from notion_search_assets.vector.embedding.prepared import Framing, Role, reading
 

@@ -44,14 +44,14 @@ class IndexBuild:
     alias: str
     state: Literal["open", "held", "serving"]
     opened_at: datetime | None
-    report: "Location"
+    report: Location
     documents: int = 0
     rejected: int = 0
     left_out: int = 0
 
 
 def build_index(
-    documents: "str | os.PathLike[str] | DataFrame | None",
+    documents: str | os.PathLike[str] | DataFrame | None,
     mapping: str | os.PathLike[str] | Mapping[str, Any],
     alias: str,
     *,
@@ -111,7 +111,7 @@ def _open(home: Home, definition: IndexDefinition) -> Build:
 def _finish(
     home: Home,
     definition: IndexDefinition,
-    source: "list[InputFile] | DataFrame",
+    source: list[InputFile] | DataFrame,
     index_of: IndexOf,
     watermark: datetime | None,
     promote: bool,
@@ -189,7 +189,7 @@ def _fits(home: Home, build: Build, opening: Opening, definition: IndexDefinitio
     )
 
 
-def _session(home: Home) -> "SparkSession":
+def _session(home: Home) -> SparkSession:
     """The caller's session is used as it is, since `spark_session` would change its settings."""
     from pyspark.sql import SparkSession
 

@@ -44,7 +44,7 @@ def take_in(
     spark: Spark,
     build: Build,
     definition: IndexDefinition,
-    documents: "list[InputFile] | DataFrame",
+    documents: list[InputFile] | DataFrame,
     index_of: IndexOf,
 ) -> Taken:
     name = f"{split_folder(build)}/{Intake.ASSET}"

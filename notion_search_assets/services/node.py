@@ -3,6 +3,7 @@
 import http.client
 import json
 import shutil
+import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -56,6 +57,7 @@ class Node(NamedTuple):
             "-XX:+ExitOnOutOfMemoryError",
             "-XX:-UsePerfData",
             *LATE_OPTIMIZATION,
+            *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
             "-Dorg.apache.lucene.store.MMapDirectory.sharedArenaMaxPermits=1",
             f"-Djava.io.tmpdir={self.folder / 'tmp'}",
         ]

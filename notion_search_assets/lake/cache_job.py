@@ -1,7 +1,7 @@
 """The Spark job that fills the metadata cache: read the lake, bring each workspace together, resolve it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial, reduce
 from itertools import batched, groupby
 from operator import attrgetter
@@ -21,6 +21,9 @@ from notion_search_assets.storage.slices import SliceWriter
 if TYPE_CHECKING:
     import pyarrow as pa
     from pyspark.sql import DataFrame, SparkSession
+
+type Batches = Iterable[pa.RecordBatch]
+"""Spark evaluates a task's annotations, but not what an alias stands for."""
 
 _COLUMNS = "`table` string, id string, space_id string, seq long, value string"
 _RECORDS_PER_TASK = 100_000
@@ -80,9 +83,7 @@ def _load(home: Home, lake: Lake, spark: SparkSession, files: list[LakeFile], fo
         ) from None
 
 
-def _read_tables(
-    tables: Tables, paths: list[Location], wanted: set[str], batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
+def _read_tables(tables: Tables, paths: list[Location], wanted: set[str], batches: Batches) -> Batches:
     import pyarrow as pa
 
     schema = pa.schema({name: pa.int64() if name == "seq" else pa.string() for name in Record._fields})
@@ -97,9 +98,7 @@ def _literal(path: str) -> str:
     return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
 
 
-def _cache_partition(
-    home: Home, checked: bool, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
+def _cache_partition(home: Home, checked: bool, batches: Batches) -> Batches:
     import pyarrow as pa
 
     rows = (

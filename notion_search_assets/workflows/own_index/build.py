@@ -33,6 +33,8 @@ from notion_search_assets.workflows.record import report_path, stage
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
+type Documents = str | os.PathLike[str] | DataFrame
+
 _CLOCK_SKEW_SECONDS = 60
 
 
@@ -51,7 +53,7 @@ class IndexBuild:
 
 
 def build_index(
-    documents: str | os.PathLike[str] | DataFrame | None,
+    documents: Documents | None,
     mapping: str | os.PathLike[str] | Mapping[str, Any],
     alias: str,
     *,

@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 
 import pytest
@@ -117,10 +118,13 @@ def test_the_fan_out_of_a_large_subtree_takes_no_more_memory_than_a_small_one(ho
         try:
             mirror.merge(name, [grant], mirror.lake.manifest())
             with mirror.view(name) as view:
-                assert sum(1 for _ in writes_for(view, view.changes_since(0), view.revision)) == len(tree)
+                for written, _ in enumerate(writes_for(view, view.changes_since(0), view.revision), 1):
+                    if written % 1_000 == 0:
+                        gc.collect()  # The interpreter keeps freed tuples for reuse, which would count.
+            assert written == len(tree)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     # The interpreter's own tables may grow during either run, but not during both.
-    assert min(peak(4_000), peak(4_001)) < 1.5 * peak(500)
+    assert min(peak(8_000), peak(8_001)) < 1.5 * peak(1_000)

@@ -11,7 +11,7 @@ $(UV):
 
 # uv finds the Python that .python-version names, or fetches it.
 .venv/pyvenv.cfg: .python-version | $(UV)
-	$(UV) venv --clear .venv
+	$(UV) venv --clear --seed .venv
 
 .venv/installed: .venv/pyvenv.cfg pyproject.toml requirements.lock
 	$(UV) pip install --python $(BIN)/python --compile-bytecode -r requirements.lock

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Self
 
 from notion_search_assets.model.errors import SearchError
@@ -96,16 +97,18 @@ def stat_of(path: Location) -> Stat | None:
     """None if there is no such file."""
     with suppress(FileNotFoundError, NotADirectoryError), explained(path):
         if isinstance(path, Path):
-            return _local_stat(path.stat()) if path.is_file() else None
+            # `is_file` would take a refusal or a failing disk for absence.
+            return _local_stat(found) if S_ISREG((found := path.stat()).st_mode) else None
         info = path.fs.info(path.path)
         return _remote_stat(info) if info["type"] == "file" else None
     return None
 
 
 def is_folder(path: Location) -> bool:
-    with explained(path):
-        # Unlike `is_dir`, this does not take a refusal for absence.
-        return path.is_dir() if isinstance(path, Path) else bool(path.fs.exists(path.path))
+    """Unlike `is_dir`, this does not take a refusal for absence."""
+    with suppress(FileNotFoundError, NotADirectoryError), explained(path):
+        return S_ISDIR(path.stat().st_mode) if isinstance(path, Path) else bool(path.fs.exists(path.path))
+    return False
 
 
 def listing(folder: Location) -> dict[str, Stat]:

@@ -88,3 +88,11 @@ def test_failures_of_s3_name_their_cause_and_no_key(s3):
                 file.write(bytes(17 * 2**20))
     assert files.listing(files.locate(f"s3://{BUCKET}/refused", Aws(**s3))) == {}
     assert not client(s3).list_multipart_uploads(Bucket=BUCKET, Prefix="refused").get("Uploads")
+
+
+@pytest.mark.parametrize("look", [files.stat_of, files.is_folder])
+def test_a_path_that_cannot_be_examined_is_not_taken_for_an_absent_one(tmp_path, look):
+    assert not look(tmp_path / "loop")
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises((OSError, SearchError), match="symbolic links"):
+        look(tmp_path / "loop")

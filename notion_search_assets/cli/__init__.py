@@ -55,6 +55,8 @@ def main() -> None:
     # Libraries' notes to their callers are nothing that a user can act on.
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
+    # Without a handler here, a library that logs to the root adds one, and every retry prints a traceback.
+    logging.getLogger().addHandler(logging.NullHandler())
     logger = logging.getLogger("notion_search_assets")
     logger.setLevel(logging.INFO)
     logger.addHandler(ProgressHandler())

@@ -69,6 +69,7 @@ def main():
     parser.add_argument("--faults", type=int, default=sum(fault.share for fault in FAULTS))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", help="faults whose names hold one of these texts")
+    parser.add_argument("--part", nargs=2, type=int, default=(1, 1), metavar=("K", "N"), help="part K of N")
     parser.add_argument("--disk", type=Path, help="a file system of 2 to 8 GB, which the campaign fills")
     options = parser.parse_args()
     if options.disk is None and os.geteuid():
@@ -76,10 +77,11 @@ def main():
     # In the background Ctrl-C is ignored, and the commands would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     logging.getLogger("elastic_transport").setLevel(logging.ERROR)
-    rng = random.Random(options.seed)
+    part, parts = options.part
+    faults = schedule(random.Random(options.seed), options.faults, options.only)[part - 1 :: parts]
     with small_disk(options.disk) as disk, closing(Site(disk)) as site:
         try:
-            campaign(site, schedule(rng, options.faults, options.only), rng)
+            campaign(site, faults, random.Random(f"{options.seed} {part}"))
         except BaseException:
             print("The consumer's log ends:", site.follower and site.follower.output()[-1_500:], sep="\n")
             raise

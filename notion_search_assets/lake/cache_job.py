@@ -1,7 +1,7 @@
 """The Spark job that fills the metadata cache: read the lake, bring each workspace together, resolve it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from itertools import batched, groupby
 from operator import attrgetter
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from pyspark.sql import DataFrame, SparkSession
 
-type Batches = Iterable[pa.RecordBatch]
+type Batches = Iterator[pa.RecordBatch]
 """Spark evaluates a task's annotations, but not what an alias stands for."""
 
 _COLUMNS = "`table` string, id string, space_id string, seq long, value string"

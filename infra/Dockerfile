@@ -2,7 +2,7 @@
 #   docker build -f infra/Dockerfile -t notion-search .
 FROM python:3.14-slim
 
-# pycld2 is compiled on some platforms, and Spark's scripts call ps.
+# pycld2 has no wheel for this Python, and Spark's scripts call ps.
 RUN apt-get update && apt-get install --yes --no-install-recommends g++ procps && rm -r /var/lib/apt/lists/*
 
 COPY pyproject.toml setup.py requirements.lock README.md /source/
